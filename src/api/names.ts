@@ -57,6 +57,8 @@ export const ANNOTATIONS = {
   needsSshKeys: `${GROUP}/needs-ssh-keys`,
   /** On a cancelled Run: the action of the Volcano Command that did it. */
   cancelledBy: `${GROUP}/cancelled-by`,
+  /** On a cancelled Run: the user who ran `holdfast cancel`. */
+  cancelledByUser: `${GROUP}/cancelled-by-user`,
   /** On a Run: the objects that were generated for it and go with it, as `Kind/name,…`. */
   companions: `${GROUP}/companions`,
   /** On a Run's pod: the healing settings that apply, as `max-memory,…`, which may come from its namespace. */

@@ -43,6 +43,7 @@ function specSchema(): OpenApiSchema {
       'protection',
       'suspend',
       'cancel',
+      'cancelIndexes',
       'ttlSecondsAfterFinished',
       ...EDITABLE_IN_RUN,
     ]),

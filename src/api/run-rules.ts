@@ -65,6 +65,13 @@ export const SPEC_RULES: SpecRule[] = [
         : [],
   },
   {
+    message:
+      'cancelIndexes cannot be used under restartScope Group or in a work queue, whose pods share their work',
+    cel: "!has(self.cancelIndexes) || self.restartScope != 'Group' && !(has(self.completion.workQueue) && self.completion.workQueue)",
+    offenders: ({ cancelIndexes, restartScope, completion }) =>
+      cancelIndexes && (restartScope === 'Group' || completion.workQueue) ? [['cancelIndexes']] : [],
+  },
+  {
     message: 'at least one role must have the purpose Work or Decide',
     cel: "self.roles.exists(r, r.purpose != 'Serve')",
     offenders: (spec) => (spec.roles.every((role) => role.purpose === 'Serve') ? [['roles']] : []),

@@ -5,7 +5,13 @@ import type { PodTemplate } from './kubernetes.ts';
 import { frameworkSchema, gangSchema, membersSchema } from './run-peers.ts';
 import { progressSchema } from './run-progress.ts';
 
-export const LIMITS = { indexes: 1_000_000, openIndexes: 10_000, roles: 32, nameLength: 63 } as const;
+export const LIMITS = {
+  indexes: 1_000_000,
+  openIndexes: 10_000,
+  roles: 32,
+  cancellations: 1000,
+  nameLength: 63,
+} as const;
 
 /** The largest count or number of seconds, which stands for no limit. */
 export const UNLIMITED = 2 ** 31 - 1;
@@ -295,6 +301,19 @@ export const runSpecSchema = z.strictObject({
     .describe('Who is asked to leave running pods alone. Mutable.'),
   suspend: z.boolean().default(false).describe('Stops all pods at no cost and keeps the progress. Mutable.'),
   cancel: z.boolean().optional().describe('Ends the Run for good, as Failed, and keeps its record. Mutable.'),
+  cancelIndexes: z
+    .array(
+      z.strictObject({
+        role: name.describe("The role's name."),
+        indexes: indexList.describe('As in "3,17-20".'),
+        by: z.string().max(256).optional().describe('Who asked for it, as the verdicts are to name them.'),
+      }),
+    )
+    .max(LIMITS.cancellations)
+    .optional()
+    .describe(
+      'Indexes to give up on. Their pods are stopped at no cost, and the other indexes carry on. Mutable; holdfast cancel adds to it.',
+    ),
   service: z
     .enum(['Headless', 'PerMember', 'None'])
     .default('Headless')

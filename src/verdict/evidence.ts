@@ -36,8 +36,12 @@ export interface RunContext {
     | 'NoRoom'
     | 'BadNode'
     | 'NodeFault'
+    | 'IndexCancelled'
+    | 'RunCancelled'
     | 'RunFailed'
     | 'RunDeadline';
+  /** With a cancellation: the user that the Run has on record for it. */
+  cancelledBy?: string;
   /** The Run asked the pod to stop because it showed no progress. */
   stalled?: boolean;
   /**

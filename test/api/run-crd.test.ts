@@ -26,6 +26,7 @@ const BROKEN_RULES = [
   ],
   [{ restartScope: 'Group', retries: { rules: [{ action: 'FailRun', pendingSeconds: 5 }] } }, 'acts at once'],
   [{ restartScope: 'ByRule', roles: [role({ replicas: 10_001, parallelism: 1 })] }, '10,000 indexes'],
+  [{ restartScope: 'Group', cancelIndexes: [{ role: 'worker', indexes: '0' }] }, 'cancelIndexes cannot'],
   [{ framework: { name: 'JAX' }, service: 'None' }, 'need DNS names'],
   [{ framework: { name: 'JAX', roles: [{ name: 'nobody' }] } }, 'framework.roles must name'],
   [{ roles: [role({ replicas: 2, parallelism: 1 })], restartScope: 'Group' }, 'all members run together'],
@@ -113,6 +114,7 @@ describeCluster('the Run CRD', () => {
 
   it.each([
     ['/suspend', true, undefined],
+    ['/cancelIndexes', [{ role: 'worker', indexes: '0' }], undefined],
     ['/retries/failures', 9, undefined],
     ['/protection', 'None', undefined],
     ['/deadlines/runSeconds', 5, undefined],

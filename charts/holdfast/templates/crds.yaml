@@ -658,6 +658,28 @@ spec:
                 cancel:
                   description: "Ends the Run for good, as Failed, and keeps its record. Mutable."
                   type: boolean
+                cancelIndexes:
+                  description: "Indexes to give up on. Their pods are stopped at no cost, and the other indexes carry on. Mutable; holdfast cancel adds to it."
+                  maxItems: 1000
+                  type: array
+                  items:
+                    type: object
+                    required: [role, indexes]
+                    properties:
+                      role:
+                        type: string
+                        maxLength: 63
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        description: The role's name.
+                      indexes:
+                        type: string
+                        maxLength: 500000
+                        pattern: "^[0-9][-,0-9]*$"
+                        description: 'As in "3,17-20".'
+                      by:
+                        description: "Who asked for it, as the verdicts are to name them."
+                        type: string
+                        maxLength: 256
                 service:
                   default: Headless
                   description: "Headless makes a Service named after the Run, so that members resolve as RUN-ROLE-INDEX.RUN. PerMember makes one for each index, named as its hostname."
@@ -683,6 +705,8 @@ spec:
                   message: "a Run may have at most 1,000,000 indexes in all"
                 - rule: "self.roles.map(r, has(r.parallelism) && r.parallelism < r.replicas ? r.parallelism : r.replicas).sum() <= 10000"
                   message: "a Run may have at most 10,000 pods at once: set or lower parallelism"
+                - rule: "!has(self.cancelIndexes) || self.restartScope != 'Group' && !(has(self.completion.workQueue) && self.completion.workQueue)"
+                  message: "cancelIndexes cannot be used under restartScope Group or in a work queue, whose pods share their work"
                 - rule: "self.roles.exists(r, r.purpose != 'Serve')"
                   message: at least one role must have the purpose Work or Decide
                 - rule: "self.restartScope != 'Group' || self.roles.all(r, !has(r.parallelism) || r.parallelism >= r.replicas)"
@@ -2263,6 +2287,28 @@ spec:
                     cancel:
                       description: "Ends the Run for good, as Failed, and keeps its record. Mutable."
                       type: boolean
+                    cancelIndexes:
+                      description: "Indexes to give up on. Their pods are stopped at no cost, and the other indexes carry on. Mutable; holdfast cancel adds to it."
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: object
+                        required: [role, indexes]
+                        properties:
+                          role:
+                            type: string
+                            maxLength: 63
+                            pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                            description: The role's name.
+                          indexes:
+                            type: string
+                            maxLength: 500000
+                            pattern: "^[0-9][-,0-9]*$"
+                            description: 'As in "3,17-20".'
+                          by:
+                            description: "Who asked for it, as the verdicts are to name them."
+                            type: string
+                            maxLength: 256
                     service:
                       default: Headless
                       description: "Headless makes a Service named after the Run, so that members resolve as RUN-ROLE-INDEX.RUN. PerMember makes one for each index, named as its hostname."
@@ -2288,6 +2334,8 @@ spec:
                       message: "a Run may have at most 1,000,000 indexes in all"
                     - rule: "self.roles.map(r, has(r.parallelism) && r.parallelism < r.replicas ? r.parallelism : r.replicas).sum() <= 10000"
                       message: "a Run may have at most 10,000 pods at once: set or lower parallelism"
+                    - rule: "!has(self.cancelIndexes) || self.restartScope != 'Group' && !(has(self.completion.workQueue) && self.completion.workQueue)"
+                      message: "cancelIndexes cannot be used under restartScope Group or in a work queue, whose pods share their work"
                     - rule: "self.roles.exists(r, r.purpose != 'Serve')"
                       message: at least one role must have the purpose Work or Decide
                     - rule: "self.restartScope != 'Group' || self.roles.all(r, !has(r.parallelism) || r.parallelism >= r.replicas)"

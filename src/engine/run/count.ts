@@ -6,6 +6,7 @@ import { classify } from '../../verdict/classify.ts';
 import type { RunContext } from '../../verdict/evidence.ts';
 import { noteStrike } from './bad-nodes/strikes.ts';
 import { backoffEnd, type Charge, charge } from './budget.ts';
+import { indexCancellation } from './cancel.ts';
 import type { Ledger, Loss } from './ledger.ts';
 import { lossOf, workingContainers } from './loss.ts';
 import { MemoryRaiser } from './memory.ts';
@@ -83,6 +84,7 @@ class Counter {
       givenUp,
       overwritten,
     };
+    if (run.stoppedFor) Object.assign(run, indexCancellation(this.#spec, member));
     const node = this.#world.nodes.get(pod.spec.nodeName ?? '');
     const nodeGone = pod.spec.nodeName && !node ? {} : undefined;
     const evidence = { node, nodeGone, ...this.#world.evidenceOf?.(pod), pod, run };

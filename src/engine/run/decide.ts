@@ -10,6 +10,7 @@ import { formatTime, parseTime } from '../../util/time.ts';
 import { inheritExclusions } from './bad-nodes/exclusions.ts';
 import { judgeNodes } from './bad-nodes/judge.ts';
 import { movePods } from './bad-nodes/moves.ts';
+import { cancelIndexes } from './cancel.ts';
 import { skipTakenNames } from './claims.ts';
 import { countEndings } from './count.ts';
 import { endingOf, indexOutcome } from './ending.ts';
@@ -110,6 +111,7 @@ function advance(stored: Run, ledger: Ledger, world: World): Decision {
   const isOver = (): boolean => indexOutcome(run, ledger, count, world) !== undefined;
   count = scopeOf(ledger).restart(run, ledger, count, world, isOver); // attempts, reopened indexes
   count = judgeNodes(spec, ledger, count, world); // nodes, excused failures, indexes that were spared
+  cancelIndexes(spec, ledger, count, world); // failed indexes, stops
 
   const { tally, live, endings, groupCharge, lost } = count;
   const [progress, counted] = [

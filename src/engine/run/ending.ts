@@ -3,6 +3,7 @@ import type { Run } from '../../api/run.ts';
 import { plural } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { doubtedFailures, isKeptOff } from './bad-nodes/record.ts';
+import { runCancellation } from './cancel.ts';
 import { invalidTemplate } from './invalid-template.ts';
 import type { Attempts, Ledger } from './ledger.ts';
 import { type Outcome, outcomeOf } from './outcome.ts';
@@ -39,14 +40,17 @@ export function endingOf(
 
 /** The reasons to fail that do not depend on how many indexes are done. */
 function fatal(
-  { spec }: Run,
+  { spec, metadata }: Run,
   ledger: Ledger,
   { givenUp, tally, live }: Count,
   deadline: number,
   world: World,
 ): Outcome | undefined {
   const fail = (reason: string, message: string): Outcome => ({ phase: 'Failed', reason, message });
-  if (spec.cancel) return fail('Cancelled', 'spec.cancel is true.');
+  if (spec.cancel) {
+    const { cancelledBy } = runCancellation({ metadata });
+    return fail('Cancelled', cancelledBy ? `It was cancelled by ${cancelledBy}.` : 'spec.cancel is true.');
+  }
   const final = givenUp.find(({ scope }) => scope === 'Run') ?? invalidTemplate(ledger, world);
   if (final) return fail(final.reason, final.message);
   const { totalFailures = Infinity } = spec.retries;

@@ -3,6 +3,7 @@ import { indexesOf } from '../../api/run.ts';
 import type { EarlySuccess, Role, RunSpec } from '../../api/run-spec.ts';
 import { IndexSet } from '../../util/index-set.ts';
 import { plural } from '../../util/text.ts';
+import { cancelledIndexes } from './cancel.ts';
 import { type Ledger, roleLedger } from './ledger.ts';
 import { doneIndexes } from './scopes/index.ts';
 import type { Obstacle } from './world.ts';
@@ -15,7 +16,9 @@ interface RoleIndexes {
   role: Role;
   wanted: IndexSet;
   done: IndexSet;
+  /** Without the cancelled ones, which neither count against a limit nor end the Run early. */
   failed: IndexSet;
+  cancelled: IndexSet;
   /** The indexes that are done or still may be. */
   possible: IndexSet;
   required: number;
@@ -29,11 +32,13 @@ function roleIndexesOf(spec: RunSpec, ledger: Ledger): RoleIndexes[] {
     const entry = roleLedger(ledger, role.name);
     const wanted = indexesOf(role);
     const coveredByRun = spec.completion.minSucceeded !== undefined && role.purpose === 'Work';
+    const cancelled = cancelledIndexes(spec, role).intersect(entry.failed);
     return {
       role,
       wanted,
       done: wanted.intersect(doneIndexes(ledger, entry)),
-      failed: wanted.intersect(entry.failed),
+      failed: wanted.intersect(entry.failed.minus(cancelled)),
+      cancelled,
       possible: wanted.minus(entry.failed),
       required: Math.min(role.minSucceeded ?? (coveredByRun ? 0 : Infinity), wanted.size),
     };
@@ -106,8 +111,9 @@ export function outcomeOf(spec: RunSpec, ledger: Ledger, lastFailure?: Obstacle)
   const hopeless =
     (roles.some(isShort) || total(working, ({ possible }) => possible) < minSucceeded) &&
     !succeedWhen.some((rule) => holds(rule, roles, ({ possible }) => possible));
+  const onlyCancelled = failed === 0 && total(roles, (one) => one.cancelled) > 0;
   const serverFailed = roles.some((one) => one.role.purpose === 'Serve' && isShort(one));
-  if (serverFailed || (hopeless && !continueOnIndexFailure)) {
+  if (serverFailed || (hopeless && !continueOnIndexFailure && !onlyCancelled)) {
     if (lastFailure) return fail(lastFailure.reason, lastFailure.message);
   } else if (!working.every(isOver)) {
     return undefined;
@@ -116,13 +122,14 @@ export function outcomeOf(spec: RunSpec, ledger: Ledger, lastFailure?: Obstacle)
 }
 
 function failedIndexes(roles: RoleIndexes[]): string {
-  const lists = roles
-    .filter(({ failed }) => failed.size > 0)
-    .map(({ role, failed }) => `${role.name} ${failed.abridged(80)}`);
-  const count = plural(
-    total(roles, ({ failed }) => failed),
-    'index',
-    'indexes',
-  );
-  return `${count} failed${lists.length > 0 ? ` (${lists.join('; ')})` : ''}`;
+  const count = (set: 'failed' | 'cancelled'): number => total(roles, (one) => one[set]);
+  const clause = (set: 'failed' | 'cancelled', verb: string): string => {
+    const lists = roles
+      .filter((one) => one[set].size > 0)
+      .map((one) => `${one.role.name} ${one[set].abridged(80)}`);
+    return `${plural(count(set), 'index', 'indexes')} ${verb}${lists.length > 0 ? ` (${lists.join('; ')})` : ''}`;
+  };
+  if (count('cancelled') === 0) return clause('failed', 'failed');
+  const cancelled = clause('cancelled', count('cancelled') === 1 ? 'was cancelled' : 'were cancelled');
+  return count('failed') === 0 ? cancelled : `${clause('failed', 'failed')}, and ${cancelled}`;
 }

@@ -75,6 +75,7 @@ export function remainingSpec(run: Run): RunSpec | undefined {
     roles,
     suspend: false,
     cancel: undefined,
+    cancelIndexes: undefined,
     framework: spec.framework && { ...spec.framework, roles: ranked?.length ? ranked : undefined },
     retries: { ...spec.retries, rules },
     completion: {

@@ -6,6 +6,7 @@ import { stallNoteOf } from '../../api/run-progress.ts';
 import { classify } from '../../verdict/classify.ts';
 import type { PodEvidence, RunContext } from '../../verdict/evidence.ts';
 import { charge } from './budget.ts';
+import { indexCancellation, runCancellation } from './cancel.ts';
 import { FIRST_ATTEMPT, type Ledger, roleLedger } from './ledger.ts';
 import { lossOf } from './loss.ts';
 import { observe } from './observe.ts';
@@ -56,7 +57,8 @@ export function reviewFormer(pod: Pod, run: Run, ledger: Ledger, world: World): 
   if (!seen.ended) {
     if (status?.phase !== 'Failed') return undefined;
     const stoppedFor = status.reason === 'DeadlineExceeded' ? 'RunDeadline' : 'RunFailed';
-    return judge(pod, { ...context, stoppedFor, givenUp: 'Removed' }, world);
+    const cancellation = status.reason === 'Cancelled' ? runCancellation(run) : undefined;
+    return judge(pod, { ...context, stoppedFor, ...cancellation, givenUp: 'Removed' }, world);
   }
 
   const { attempt, previousCause } = attemptsOf(ledger, member.entry, member.index);
@@ -68,7 +70,12 @@ export function reviewFormer(pod: Pod, run: Run, ledger: Ledger, world: World): 
   // The charge has been made, so where the Run no longer has the cause, the pod's own note can do no harm.
   const cause = listed?.cause ?? (wasLast ? previousCause : undefined);
   const stalled = cause ? cause === 'Stalled' : stallNoteOf(pod) !== undefined;
-  const counted = judge(pod, { ...context, stoppedFor, stalled, givenUp: seen.givenUp }, world);
+  const cancellation = listed ? undefined : indexCancellation(spec, member);
+  const counted = judge(
+    pod,
+    { ...context, stoppedFor, ...cancellation, stalled, givenUp: seen.givenUp },
+    world,
+  );
   const wasCharged =
     !scopeOf(ledger).isGroup && (member.entry.failed.has(member.index) || (wasLast && !hasEnded(run)));
   const loss = lossOf(member, counted.ending, seen.givenUp, world.now);

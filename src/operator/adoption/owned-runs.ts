@@ -109,6 +109,7 @@ export class OwnedRuns {
       const spec = {
         ...next.spec,
         cancel: old.cancel,
+        cancelIndexes: old.cancelIndexes,
         ...(!format.suspendField && { suspend: old.suspend }),
       };
       const { [LABELS.protect]: _protect, [LABELS.keepNodes]: _keepNodes, ...labels } = metadata.labels ?? {};

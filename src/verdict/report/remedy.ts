@@ -94,7 +94,9 @@ const REMEDIES: Record<Cause, Remedy> = {
   OwnerStopped: ({ summary }) =>
     summary.includes('suspended')
       ? 'The pod was not at fault. Resume the job when it is to go on.'
-      : "The pod was not at fault. See its job's first cause.",
+      : summary.includes('was cancelled')
+        ? 'The pod was not at fault. To run what was cancelled after all, use holdfast retry.'
+        : "The pod was not at fault. See its job's first cause.",
   Completed: 'None is needed.',
   Unknown: 'Gather more evidence. The audit log outlasts the pod and its Events.',
 };

@@ -36,6 +36,8 @@ const STOPPED_FOR: Record<NonNullable<RunContext['stoppedFor']>, string> = {
   NoRoom: 'It was stopped because no node took it, so that its replacement could ask for less.',
   BadNode: 'It was replaced because the nodes that its Run keeps off had changed.',
   NodeFault: 'It was moved because its node or one of its devices reported a fatal fault.',
+  IndexCancelled: 'It was stopped because its index was cancelled.',
+  RunCancelled: 'It was stopped because its Run was cancelled.',
   RunFailed: 'It was stopped because its Run had failed.',
   RunDeadline: 'It was stopped because its Run ran past its deadline.',
 };
@@ -256,7 +258,7 @@ function wentWithNode(evidence: RelevantEvidence): boolean {
 
 export function judgeDeletion(evidence: RelevantEvidence, deletion: Deletion): Judgement {
   const { route } = deletion;
-  const { stoppedFor, givenUp } = evidence.run ?? {};
+  const { stoppedFor, givenUp, cancelledBy } = evidence.run ?? {};
   const isOwnStop = stoppedFor !== undefined && !deletion.condition;
   // A controller may act on an outage just after its end. A Run that stops a pod has its own reason.
   const nodeOutages = evidence.nodeOutages?.filter(
@@ -270,6 +272,7 @@ export function judgeDeletion(evidence: RelevantEvidence, deletion: Deletion): J
     if (wentWithNode(evidence)) return judgeNodeLoss(evidence, undefined, deletion.facts);
     const owner = stoppedFor === 'Suspension' ? judgeOwnerStop(evidence, deletion) : undefined;
     if (owner?.cause === 'OwnerStopped' && owner.actor) return owner;
+    const actor = cancelledBy ? actorOf({ username: cancelledBy }) : undefined;
     return {
       cause:
         stoppedFor === 'RunDeadline'
@@ -277,7 +280,8 @@ export function judgeDeletion(evidence: RelevantEvidence, deletion: Deletion): J
           : stoppedFor === 'NodeFault'
             ? stoppedFor
             : 'OwnerStopped',
-      summary: STOPPED_FOR[stoppedFor],
+      summary: `${STOPPED_FOR[stoppedFor].slice(0, -1)}${byActor(actor)}.`,
+      ...(actor && { actor }),
       ...grounds(deletion),
       confidence: 'Certain',
     };
