@@ -1,5 +1,5 @@
 /** The names that Holdfast puts on objects. They are a public contract. */
-import type { Members } from './run-peers.ts';
+import { type Members, placeInSlice } from './run-peers.ts';
 import { digest } from '../util/digest.ts';
 
 export const GROUP = 'holdfast.dev';
@@ -108,14 +108,17 @@ export function dnsLabel(stem: string, suffix = '', suffixRoom = suffix.length):
 
 type NamedRole = { name: string; members?: Members };
 
+const indexInName = (members: Members | undefined, index: number): string =>
+  members?.sliceSize ? placeInSlice(members, index).join('-') : String(index);
+
 export function podName(run: string, { name, members }: NamedRole, index: number, attempt: number): string {
   const suffix = members?.bareFirstAttempt ? (attempt === 0 ? '' : `-r${attempt}`) : `-${attempt}`;
-  return dnsLabel(members?.podPrefix ?? `${run}-${name}`, `-${index}${suffix}`);
+  return dnsLabel(members?.podPrefix ?? `${run}-${name}`, `-${indexInName(members, index)}${suffix}`);
 }
 
 /** The same for every attempt. It resolves as `<hostname>.<service>`. */
 export function memberHostname(run: string, { name, members }: NamedRole, index: number): string {
-  return dnsLabel(members?.hostnamePrefix ?? `${run}-${name}`, `-${index}`);
+  return dnsLabel(members?.hostnamePrefix ?? `${run}-${name}`, `-${indexInName(members, index)}`);
 }
 
 export function serviceName(run: { metadata: { name: string }; spec: { serviceName?: string } }): string {

@@ -7,7 +7,7 @@ const text = z.string().max(253);
 const stamp = z.strictObject({
   key: z.string().max(317).describe('Its key.'),
   value: text.describe(
-    'Its value. $(INDEX) stands for the index, and $(FAILURES) for the failures charged to it so far.',
+    "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name.",
   ),
   index: count.optional().describe('Give it to this index only. Default: all.'),
 });
@@ -15,6 +15,12 @@ const stamp = z.strictObject({
 export const membersSchema = z.strictObject({
   hostnamePrefix: text.min(1).optional().describe('Hostnames are PREFIX-INDEX. Default: RUN-ROLE.'),
   podPrefix: text.min(1).optional().describe('Pods are named PREFIX-INDEX-ATTEMPT. Default: RUN-ROLE.'),
+  sliceSize: count
+    .min(1)
+    .optional()
+    .describe(
+      "Divides the role into slices of this many indexes, like a JobSet's Jobs. Names then have SLICE-INDEX_IN_SLICE in place of INDEX. Under restartScope Group, a suspension does not reopen a slice that is done.",
+    ),
   bareFirstAttempt: z
     .boolean()
     .optional()
@@ -94,3 +100,8 @@ export const gangSchema = z.strictObject({
 export type Members = z.output<typeof membersSchema>;
 export type Framework = z.output<typeof frameworkSchema>;
 export type Gang = z.output<typeof gangSchema>;
+
+export function placeInSlice(members: Members | undefined, index: number): [slice: number, index: number] {
+  const size = members?.sliceSize;
+  return size ? [Math.floor(index / size), index % size] : [0, index];
+}

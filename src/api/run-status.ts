@@ -22,6 +22,13 @@ const roleStatus = z.object({
   running: count.optional().describe('Active pods that are running, and not being deleted.'),
   ready: count.optional().describe('Running pods that are ready.'),
   terminating: count.optional().describe('Active pods that are being deleted.'),
+  slices: z
+    .object({
+      active: count.describe('Slices that have an active pod.'),
+      ready: count.describe('Active slices whose pods are all ready or done.'),
+    })
+    .optional()
+    .describe('Only with members.sliceSize.'),
   stopped: count
     .optional()
     .describe('Pods that were still active when the Run ended, and were stopped for that.'),

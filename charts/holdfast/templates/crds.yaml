@@ -139,6 +139,11 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 253
+                          sliceSize:
+                            description: "Divides the role into slices of this many indexes, like a JobSet's Jobs. Names then have SLICE-INDEX_IN_SLICE in place of INDEX. Under restartScope Group, a suspension does not reopen a slice that is done."
+                            type: integer
+                            minimum: 1
+                            maximum: 2147483647
                           bareFirstAttempt:
                             description: "Name the first pod of an index PREFIX-INDEX, and later ones PREFIX-INDEX-rATTEMPT."
                             type: boolean
@@ -157,7 +162,7 @@ spec:
                                 value:
                                   type: string
                                   maxLength: 253
-                                  description: "Its value. $(INDEX) stands for the index, and $(FAILURES) for the failures charged to it so far."
+                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
                                 index:
                                   description: "Give it to this index only. Default: all."
                                   type: integer
@@ -178,7 +183,7 @@ spec:
                                 value:
                                   type: string
                                   maxLength: 253
-                                  description: "Its value. $(INDEX) stands for the index, and $(FAILURES) for the failures charged to it so far."
+                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
                                 index:
                                   description: "Give it to this index only. Default: all."
                                   type: integer
@@ -199,7 +204,7 @@ spec:
                                 value:
                                   type: string
                                   maxLength: 253
-                                  description: "Its value. $(INDEX) stands for the index, and $(FAILURES) for the failures charged to it so far."
+                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
                                 index:
                                   description: "Give it to this index only. Default: all."
                                   type: integer
@@ -855,6 +860,21 @@ spec:
                         type: integer
                         minimum: 0
                         maximum: 9007199254740991
+                      slices:
+                        description: Only with members.sliceSize.
+                        type: object
+                        required: [active, ready]
+                        properties:
+                          active:
+                            type: integer
+                            minimum: 0
+                            maximum: 9007199254740991
+                            description: Slices that have an active pod.
+                          ready:
+                            type: integer
+                            minimum: 0
+                            maximum: 9007199254740991
+                            description: Active slices whose pods are all ready or done.
                       stopped:
                         description: "Pods that were still active when the Run ended, and were stopped for that."
                         type: integer
@@ -1791,6 +1811,11 @@ spec:
                                 type: string
                                 minLength: 1
                                 maxLength: 253
+                              sliceSize:
+                                description: "Divides the role into slices of this many indexes, like a JobSet's Jobs. Names then have SLICE-INDEX_IN_SLICE in place of INDEX. Under restartScope Group, a suspension does not reopen a slice that is done."
+                                type: integer
+                                minimum: 1
+                                maximum: 2147483647
                               bareFirstAttempt:
                                 description: "Name the first pod of an index PREFIX-INDEX, and later ones PREFIX-INDEX-rATTEMPT."
                                 type: boolean
@@ -1809,7 +1834,7 @@ spec:
                                     value:
                                       type: string
                                       maxLength: 253
-                                      description: "Its value. $(INDEX) stands for the index, and $(FAILURES) for the failures charged to it so far."
+                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
                                     index:
                                       description: "Give it to this index only. Default: all."
                                       type: integer
@@ -1830,7 +1855,7 @@ spec:
                                     value:
                                       type: string
                                       maxLength: 253
-                                      description: "Its value. $(INDEX) stands for the index, and $(FAILURES) for the failures charged to it so far."
+                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
                                     index:
                                       description: "Give it to this index only. Default: all."
                                       type: integer
@@ -1851,7 +1876,7 @@ spec:
                                     value:
                                       type: string
                                       maxLength: 253
-                                      description: "Its value. $(INDEX) stands for the index, and $(FAILURES) for the failures charged to it so far."
+                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
                                     index:
                                       description: "Give it to this index only. Default: all."
                                       type: integer

@@ -11,7 +11,6 @@ import {
 } from '../../api/names.ts';
 import { jobOf } from '../../api/ownership.ts';
 import type { Run } from '../../api/run.ts';
-import type { Members } from '../../api/run-peers.ts';
 import { omit } from '../../util/json.ts';
 import { annotationsFor, withMarks } from '../protection/marks.ts';
 import { frameworkVariables } from './framework.ts';
@@ -20,6 +19,7 @@ import { withLogFallback } from './log-fallback.ts';
 import { isList, memberKey, place } from './placement.ts';
 import { withMemory } from './pod-memory.ts';
 import { SCOPES } from './scopes/index.ts';
+import { stamped } from './stamps.ts';
 import type { Start } from './world.ts';
 
 type Variable = { name: string; value: string };
@@ -82,7 +82,7 @@ export function buildPod(run: Run, start: Start, patches: PodPatch[] = []): Mani
         ...last,
       ]),
     }));
-  const ofMember = asVariables(stamped(start.role.members?.env, start.index, start.failures));
+  const ofMember = asVariables(stamped('env', run, start));
   const spec: PodSpec = {
     hostname: memberHostname(run.metadata.name, start.role, start.index),
     ...(run.spec.service === 'Headless' && { subdomain: serviceName(run) }),
@@ -110,17 +110,6 @@ export function buildPod(run: Run, start: Start, patches: PodPatch[] = []): Mani
   );
 }
 
-export function stamped(stamps: Members['labels'] = [], index: number, failures = 0): Record<string, string> {
-  return Object.fromEntries(
-    stamps
-      .filter((stamp) => (stamp.index ?? index) === index)
-      .map(({ key, value }) => [
-        key,
-        value.replaceAll('$(INDEX)', String(index)).replaceAll('$(FAILURES)', String(failures)),
-      ]),
-  );
-}
-
 function podMetadata(
   run: Run,
   { role, index, attempt, failures, autopilot, settings, memory, offSpot }: Start,
@@ -131,7 +120,7 @@ function podMetadata(
   const own = role.template.metadata ?? {};
   const { [LABELS.settled]: _copied, ...labels } = {
     ...own.labels,
-    ...stamped(role.members?.labels, index, failures),
+    ...stamped('labels', run, { role, index, failures }),
     ...patched('labels'),
   };
   const annotations = {
@@ -141,7 +130,7 @@ function podMetadata(
       ANNOTATIONS.offSpot,
       ANNOTATIONS.excludedNodes,
     ]),
-    ...stamped(role.members?.annotations, index, failures),
+    ...stamped('annotations', run, { role, index, failures }),
     ...patched('annotations'),
     ...(settings && { [ANNOTATIONS.healing]: settings.join(',') }),
     ...(memory && { [ANNOTATIONS.raisedMemory]: givenAnnotation(memory) }),

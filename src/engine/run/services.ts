@@ -3,7 +3,8 @@ import type { Manifest } from '../../api/kubernetes.ts';
 import { LABELS, memberHostname, serviceName } from '../../api/names.ts';
 import { indexesOf, type Run } from '../../api/run.ts';
 import type { Role } from '../../api/run-spec.ts';
-import { ownedBy, stamped } from './objects.ts';
+import { ownedBy } from './objects.ts';
+import { stamped } from './stamps.ts';
 
 /** The Services that the Run needs, by name. Each is built only if it is missing. */
 export function servicesOf(run: Run): Map<string, () => Manifest> {
@@ -25,7 +26,7 @@ function buildService(run: Run, name: string, member?: { role: Role; index: numb
   const metadata = ownedBy(run, name);
   const own = member && {
     ...member.role.template.metadata?.labels,
-    ...stamped(member.role.members?.labels, member.index),
+    ...stamped('labels', run, member),
   };
   return {
     apiVersion: 'v1',

@@ -9,6 +9,8 @@ import { type Ledger, roleLedger } from './ledger.ts';
 import { writeLedger } from './ledger-codec.ts';
 import { raisedMemoryOf } from './memory-sizes.ts';
 import type { Outcome } from './outcome.ts';
+import { doneIndexes } from './scopes/index.ts';
+import { sliceCounts } from './slices.ts';
 import { laterOf } from './stalls/findings.ts';
 import type { PaceReports } from './stalls/pace.ts';
 import type { Tally } from './tally.ts';
@@ -66,6 +68,7 @@ export function statusOf(run: Run, progress: RunState, world: World): RunStatus 
       running: running.length || undefined,
       ready: running.filter(({ ready }) => ready).length || undefined,
       terminating: active.length - staying.length || undefined,
+      slices: sliceCounts(role, live, doneIndexes(ledger, roleLedger(ledger, role.name))),
       stopped: stopped.filter((member) => member.role === role && !member.info.deleting).length || undefined,
       succeeded: succeeded.size,
       failed: failed.size,

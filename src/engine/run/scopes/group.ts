@@ -11,6 +11,7 @@ import { FIRST_ATTEMPT, type GroupLedger, isClosed, type Ledger, type Loss, role
 import { ranSeconds } from '../loss.ts';
 import { react } from '../reactions.ts';
 import { countReclaim } from '../reclaims.ts';
+import { wholeSlices } from '../slices.ts';
 import { withLoss } from '../tally.ts';
 import type { Count, Member, World } from '../world.ts';
 import { POD_SCOPE } from './pod.ts';
@@ -137,9 +138,11 @@ function restartGroup(run: Run, ledger: Ledger, group: GroupLedger, count: Count
     ranSeconds: 0,
   });
   if (ledger.gang) ledger.gang.whole = false;
-  for (const entry of ledger.roles.values()) {
+  for (const role of run.spec.roles) {
+    const entry = roleLedger(ledger, role.name);
     Object.assign(entry, {
-      finished: new IndexSet(),
+      finished:
+        !charged && ledger.stopReason === 'Suspension' ? wholeSlices(role, entry.finished) : new IndexSet(),
       ended: new IndexSet(),
       stopping: new IndexSet(),
       admitted: false,

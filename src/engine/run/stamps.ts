@@ -1,0 +1,35 @@
+/** The labels, annotations and variables that differ from pod to pod of a role. */
+import { createHash } from 'node:crypto';
+import { memberHostname } from '../../api/names.ts';
+import type { Run } from '../../api/run.ts';
+import { placeInSlice } from '../../api/run-peers.ts';
+import type { Role } from '../../api/run-spec.ts';
+
+export function stamped(
+  field: 'labels' | 'annotations' | 'env',
+  { metadata, status }: Run,
+  { role, index, failures = 0 }: { role: Role; index: number; failures?: number },
+): Record<string, string> {
+  const [slice, inSlice] = placeInSlice(role.members, index);
+  const values: Record<string, () => string | number> = {
+    RUN: () => metadata.name,
+    INDEX: () => index,
+    FAILURES: () => failures,
+    RETRIES: () => (status?.failures ?? 0) + (status?.disruptions ?? 0),
+    SLICE: () => slice,
+    INDEX_IN_SLICE: () => inSlice,
+    SLICE_KEY: () => {
+      const name = memberHostname(metadata.name, role, index).replace(/-\d+$/, '');
+      return createHash('sha1').update(`${metadata.namespace}/${name}`).digest('hex');
+    },
+  };
+  const expand = (text: string): string =>
+    text
+      .replace(/\$\(SLICE\+(\d+)\)/g, (_, offset: string) => String(slice + Number(offset)))
+      .replace(/\$\(([A-Z_]+)\)/g, (whole, name: string) => String(values[name]?.() ?? whole));
+  return Object.fromEntries(
+    (role.members?.[field] ?? [])
+      .filter((stamp) => (stamp.index ?? index) === index)
+      .map(({ key, value }) => [key, expand(value)]),
+  );
+}
