@@ -39,6 +39,11 @@ export class RunAccount {
     return this.run.spec.restartScope === 'Group';
   }
 
+  /** The user cancels one index at a time. */
+  get #cancelled(): string[] {
+    return (this.run.spec.cancelIndexes ?? []).map(({ role, indexes }) => slotOf({ role, index: indexes }));
+  }
+
   podCreated(life: Life, pod): void {
     this.#resizing.podCreated(this.run, pod, life);
     const isDone = slots(this.run.status, 'succeeded').includes(slotOf(life));
@@ -64,9 +69,27 @@ export class RunAccount {
     if (this.#knowsEveryCharge && !hasEnded(before)) this.#rules.checkStatus(run, before);
     this.#checkEnding(before, status);
     this.#resizing.changed(before, status);
+    if (status?.observedGeneration === run.metadata.generation && !hasEnded(status))
+      this.#checkCancelled(before, status);
     const stopping = slots(status, 'stopping');
     for (const life of this.lives)
       if (stopping.includes(slotOf(life)) && !life.wasStalled) this.#unwanted.add(life.name);
+  }
+
+  /** Not even a restart of its role reopens a cancelled index. */
+  #checkCancelled(before, status): void {
+    for (const slot of this.#cancelled.filter((one) => slots(before, 'failed').includes(one)))
+      this.#demand(
+        8,
+        slots(status, 'failed').includes(slot) || !this.#isWanted(slot),
+        `${slot} was cancelled, and is open again`,
+      );
+  }
+
+  #isWanted(slot: string): boolean {
+    return this.run.spec.roles.some(({ name, replicas }) =>
+      below(replicas).some((index) => slotOf({ role: name, index }) === slot),
+    );
   }
 
   #checkPredecessor(life: Life): void {
@@ -163,7 +186,8 @@ export class RunAccount {
       this.#demand(3, status[budget] === spent(budget), `its ${budget} are not the endings that it listed`);
     for (const slot of slots(status, 'failed')) {
       const isSpent = budgets.some((budget) => spent(budget, slot) > this.run.spec.retries[budget]);
-      this.#demand(3, isSpent || this.#rules.mayGiveUp(slot), `${slot} was given up on with retries left`);
+      const mayGiveUp = isSpent || this.#cancelled.includes(slot) || this.#rules.mayGiveUp(slot);
+      this.#demand(3, mayGiveUp, `${slot} was given up on with retries left`);
     }
   }
 

@@ -30,7 +30,7 @@ const MUST_OCCUR = [
   ['counting Job', 'indexed Job', 'work queue', 'Job suspended or resumed', 'Job resized'],
   ['Job Complete', 'Job Failed', 'Job waited for its pods', "a Job's Run deleted"],
   ['Job deleted and made anew', 'deleted with Orphan', 'taken name skipped'],
-  ['owner reference removed', 'labels removed', 'role resized'],
+  ['owner reference removed', 'labels removed', 'role resized', 'index cancelled'],
   ['ByRule Run', 'rule: restart Role', 'rule: restart Run', 'ended as RuleMatched'],
   ['rule: FailRun', 'rule: FailIndex', 'rule: RetryFree', 'rule: Suspend'],
   ['node went bad', 'node excluded', 'tried on another node past its limit'],

@@ -138,6 +138,10 @@ function meddleWithRun(world: World, run): void {
   if (roles.at(-1).elastic && world.strikes('role resized', 0.04, name))
     edit(world, RUNS, run, `${worker}/replicas`, random.between(1, 6));
   if (world.strikes('Run cancelled', 0.001, name)) edit(world, RUNS, run, 'cancel', true);
+  if (restartScope !== 'Group' && world.strikes('index cancelled', 0.01, name)) {
+    const request = { role: 'worker', indexes: String(random.between(0, roles.at(-1).replicas - 1)) };
+    edit(world, RUNS, run, 'cancelIndexes', [...(run.spec.cancelIndexes ?? []), request]);
+  }
   if (world.strikes('Run deleted and made anew', 0.002, name)) {
     remove(world, RUNS, run, ['Background', 'Foreground']);
     world.soon(10, 20_000, () => world.stormy && createRun(world, name));
