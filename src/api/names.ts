@@ -65,6 +65,8 @@ export const ANNOTATIONS = {
   healing: `${GROUP}/healing`,
   /** On a pod that has more memory than its template: what it was given, as `container=2Gi,…`. */
   raisedMemory: `${GROUP}/raised-memory`,
+  /** On a sweep's pod: its input, cut short, for people to read. */
+  input: `${GROUP}/input`,
   /** On a pod that is kept off spot nodes. */
   offSpot: `${GROUP}/off-spot`,
   /** On a Run that `holdfast retry` made: the indexes that start off spot nodes, as `role=1,3-5 …`. */

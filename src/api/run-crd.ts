@@ -56,12 +56,22 @@ function specSchema(): OpenApiSchema {
   return spec;
 }
 
+/**
+ * An older operator does not see the fields that need ledger version 2, and would run the Run without them. It saves
+ * a status before it starts any pod, so refusing that status stops it.
+ */
+const NEEDS_VERSION_2: Validation = {
+  rule: '!has(self.status) || !self.spec.roles.exists(r, has(r.inputs)) || (has(self.status.ledger.version) && self.status.ledger.version >= 2)',
+  message: 'the operator is too old for this Run: upgrade it with holdfast install',
+};
+
 export function runSchema(): OpenApiSchema {
-  return objectSchema(
+  const schema = objectSchema(
     'A batch or training job that is run to the finish while nodes come and go.',
     specSchema(),
     runStatusSchema,
   );
+  return { ...schema, 'x-kubernetes-validations': [NEEDS_VERSION_2] };
 }
 
 export function runCrd(): Manifest {

@@ -4,6 +4,7 @@
  */
 import { parseRanges } from '../util/index-set.ts';
 import { compilePattern } from '../util/pattern.ts';
+import { inputCount } from './inputs.ts';
 import type { FieldPath, Problem } from './problems.ts';
 import { INVALID_PATTERN } from './run-progress.ts';
 import { LIMITS, type RetryRule, type Role, type RunSpec } from './run-spec.ts';
@@ -118,6 +119,15 @@ export const SPEC_RULES: SpecRule[] = [
   {
     message: 'roles must not wait for each other in a circle',
     offenders: rolesWhere('after', waitsForItself),
+  },
+  {
+    message: 'inputs needs either values or configMaps, with as many inputs as the role has replicas',
+    cel: 'self.roles.all(r, !has(r.inputs) || (has(r.inputs.values) ? !has(r.inputs.configMaps) && size(r.inputs.values) == r.replicas : has(r.inputs.configMaps) && r.inputs.configMaps.map(c, c.count).sum() == r.replicas))',
+    offenders: rolesWhere(
+      'inputs',
+      ({ inputs, replicas }) =>
+        inputs !== undefined && (!inputs.values === !inputs.configMaps || inputCount(inputs) !== replicas),
+    ),
   },
   {
     message: 'indexes must be a list such as "1,3-5", each below replicas',

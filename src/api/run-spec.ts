@@ -1,6 +1,7 @@
 /** The shape of a Run's spec. Rules that span fields are in `run-rules.ts`. */
 import * as z from 'zod';
 import { budgetOf, CAUSES } from './causes.ts';
+import { inputsSchema } from './inputs.ts';
 import type { PodTemplate } from './kubernetes.ts';
 import { frameworkSchema, gangSchema, membersSchema } from './run-peers.ts';
 import { progressSchema } from './run-progress.ts';
@@ -79,6 +80,11 @@ const role = z.strictObject({
       'At most this many pods at once. Default: all. Mutable; lowering it stops the surplus for free.',
     ),
   indexes: indexList.optional().describe('Run only these indexes, as in "3,17-20". holdfast retry sets it.'),
+  inputs: inputsSchema
+    .optional()
+    .describe(
+      'One line of text for each index, as many as replicas. Its containers get it as HOLDFAST_INPUT, and in place of {} in their commands. holdfast run --each sets it.',
+    ),
   elastic: z.boolean().default(false).describe('Whether replicas may be changed while the Run is under way.'),
   editable: z
     .boolean()

@@ -100,7 +100,9 @@ export const runStatusSchema = z.object({
     .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
     .describe('For kubectl wait.'),
   observedGeneration: count.describe('The generation of the spec that this status answers.'),
-  ledger: z.looseObject({}).describe("The operator's record of progress. Versioned; not for users to parse."),
+  ledger: z
+    .looseObject({ version: z.int().optional().describe('The version of its form.') })
+    .describe("The operator's record of progress. Versioned; not for users to parse."),
 });
 
 export type RunStatus = z.output<typeof runStatusSchema>;

@@ -52,6 +52,7 @@ export const verdictSchema = z.object({
   nodePool: z.string().optional().describe("That node's pool or group, if its labels named one."),
   owners: z.array(owner).describe("The pod's controller, then that one's, and so on."),
   member: z.string().optional().describe('Its place in its job, as role/index. The same for every attempt.'),
+  input: z.string().optional().describe('In a sweep: the input that it worked on, cut to 250 characters.'),
   cause: z.string().describe('Why it ended, as one word. Later releases may add causes.'),
   category: z.string().describe('Application, Configuration, Disruption, Owner, None or Unknown.'),
   confidence: z

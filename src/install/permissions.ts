@@ -84,6 +84,8 @@ export const RUNNING: PolicyRule[] = [
   rule(GROUP, ['runs/finalizers'], ['update']),
   rule('', ['pods'], ['create', 'patch', 'delete', 'deletecollection']),
   rule('', ['services'], ['create', 'delete']),
+  // For a sweep's inputs. It reads them by name.
+  rule('', ['configmaps'], ['get']),
   rule(POD_GROUPS, ['podgroups'], ['create', 'patch', 'delete']),
   rule('policy', ['poddisruptionbudgets'], ['create', 'delete']),
   on(SCALED_JOB, ['patch']),

@@ -1,7 +1,9 @@
 /** One pod's evidence as a verdict that can be stored and read long after. */
 import { JOB_KINDS, pluralOf } from '../api/job-kinds.ts';
 import { budgetOf, CAUSE_CATEGORIES } from '../api/causes.ts';
+import { shortInput } from '../api/inputs.ts';
 import { containerStatuses, type Pod } from '../api/kubernetes.ts';
+import { ANNOTATIONS } from '../api/names.ts';
 import { nodePoolOf } from '../api/node-pool.ts';
 import { oneLine, truncate } from '../util/text.ts';
 import { formatTime, parseTime } from '../util/time.ts';
@@ -95,6 +97,7 @@ export function verdictOf(given: PodEvidence, judgement: Judgement = classify(gi
   const category = CAUSE_CATEGORIES[cause];
   const exit = decidingExit(evidence);
   const startedAt = startTime(pod);
+  const input = pod.metadata.annotations?.[ANNOTATIONS.input];
   const remarks = remarksOn(evidence, judgement);
   const nextSteps = nextStepsFor(evidence, judgement);
   return {
@@ -105,6 +108,7 @@ export function verdictOf(given: PodEvidence, judgement: Judgement = classify(gi
     nodePool: nodePoolOf(evidence.node),
     owners: owners.map(({ kind, name, uid }) => ({ kind, name, uid })),
     member: memberOf(pod),
+    input: input && shortInput(input),
     cause,
     category,
     confidence,

@@ -20,6 +20,9 @@ const BROKEN_RULES = [
   ],
   [{ roles: [role({ replicas: 10_001 })] }, '10,000 pods at once'],
   [{ roles: [role({ purpose: 'Serve' })] }, 'Work or Decide'],
+  [{ roles: [role({ inputs: { values: ['a', 'b'] } })] }, 'as many inputs'],
+  [{ roles: [role({ inputs: { configMaps: [{ name: 'a', count: 2 }] } })] }, 'as many inputs'],
+  [{ roles: [role({ inputs: { values: ['a'], configMaps: [] } })] }, 'either values or configMaps'],
   [
     { retries: { rules: [{ action: 'Retry', causes: ['Error'], restart: 'Run' }] } },
     'restart needs restartScope',
@@ -123,6 +126,7 @@ describeCluster('the Run CRD', () => {
     ['/roles/1/replicas', 5, undefined],
     ['/roles/0/replicas', 5, 'unless the role is elastic'],
     ['/roles/0/elastic', true, 'elastic cannot be changed'],
+    ['/roles/0/inputs', { values: ['a'] }, 'inputs cannot be changed'],
     ['/roles/0/indexes', '0', 'indexes cannot be changed'],
     ['/roles/0/template/spec/containers/0/image', 'other', 'template cannot be changed'],
     ['/roles/0/template/spec/nodeSelector', { a: 'b' }, 'template cannot be changed'],

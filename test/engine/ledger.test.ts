@@ -80,7 +80,8 @@ describe('the stored ledger', () => {
   });
 
   it.each([
-    [{ version: 2, roles: {} }, 'version 2'],
+    [{ version: 99, roles: {} }, 'version 99'],
+    [{ version: 2, roles: {}, hasInputs: true }, 'lost its inputs'],
     [{ version: 1, roles: { worker: { succeeded: 'all' } } }, 'damaged'],
     [{ version: 1, roles: { worker: { retried: '1,2' } } }, 'damaged'],
     [{}, 'damaged'],

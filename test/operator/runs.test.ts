@@ -12,6 +12,7 @@ import {
 import { describeCluster } from '../support/cluster.ts';
 import { eventually, openStage, startStageCluster, startTestOperator } from '../support/stage.ts';
 import { blameScenarios } from './blame-scenarios.ts';
+import { sweepScenarios } from './sweep-scenarios.ts';
 
 const FIRST = 'r-worker-0-0';
 const SECOND = 'r-worker-0-1';
@@ -33,6 +34,7 @@ describeCluster('the operator', () => {
     it.concurrent(title, async ({ onTestFinished }) => body(await openStage(cluster, onTestFinished)));
 
   describe('blame', () => blameScenarios(scenario));
+  describe('sweeps', () => sweepScenarios(scenario));
 
   describe('pods', () => {
     scenario('carry the labels, variables, annotations and names of the contract', async (stage) => {

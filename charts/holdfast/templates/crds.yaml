@@ -77,6 +77,41 @@ spec:
                         type: string
                         maxLength: 500000
                         pattern: "^[0-9][-,0-9]*$"
+                      inputs:
+                        description: "One line of text for each index, as many as replicas. Its containers get it as HOLDFAST_INPUT, and in place of {} in their commands. holdfast run --each sets it."
+                        type: object
+                        properties:
+                          values:
+                            description: "The inputs themselves. For short lists, since every save of the Run writes them again."
+                            maxItems: 10000
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 16384
+                              pattern: "^[^\\x00\\n]+$"
+                          configMaps:
+                            description: "The ConfigMaps that hold them, in order. Give either this or values."
+                            maxItems: 1024
+                            type: array
+                            items:
+                              type: object
+                              required: [name, count]
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
+                                  description: A ConfigMap in the Run's namespace. Its key inputs has one input on each line.
+                                count:
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 1000000
+                                  description: How many inputs it holds.
+                                sha256:
+                                  description: "The SHA-256 of its text, or the start of it. No pod starts if the text is different."
+                                  type: string
+                                  maxLength: 64
+                                  pattern: "^[0-9a-f]{8,}$"
                       elastic:
                         default: false
                         description: Whether replicas may be changed while the Run is under way.
@@ -259,6 +294,8 @@ spec:
                     x-kubernetes-validations:
                       - rule: "has(self.indexes) ? has(oldSelf.indexes) && self.indexes == oldSelf.indexes : !has(oldSelf.indexes)"
                         message: indexes cannot be changed
+                      - rule: "has(self.inputs) ? has(oldSelf.inputs) && self.inputs == oldSelf.inputs : !has(oldSelf.inputs)"
+                        message: inputs cannot be changed
                       - rule: "has(self.elastic) ? has(oldSelf.elastic) && self.elastic == oldSelf.elastic : !has(oldSelf.elastic)"
                         message: elastic cannot be changed
                       - rule: "has(self.editable) ? has(oldSelf.editable) && self.editable == oldSelf.editable : !has(oldSelf.editable)"
@@ -724,6 +761,8 @@ spec:
                   message: mainContainer must name one of the template's containers
                 - rule: "self.roles.all(r, !has(r.after) || r.after.all(a, self.roles.exists(o, o.name == a.role && (!has(a.count) || a.count <= o.replicas))))"
                   message: "after must name roles of this Run, and no more indexes than they have"
+                - rule: "self.roles.all(r, !has(r.inputs) || (has(r.inputs.values) ? !has(r.inputs.configMaps) && size(r.inputs.values) == r.replicas : has(r.inputs.configMaps) && r.inputs.configMaps.map(c, c.count).sum() == r.replicas))"
+                  message: "inputs needs either values or configMaps, with as many inputs as the role has replicas"
                 - rule: "!has(self.retries.rules) || self.retries.rules.all(r, has(r.exitCodes) ? has(r.exitCodes.__in__) != has(r.exitCodes.notIn) : has(r.causes) || has(r.podConditions) || has(r.pendingSeconds))"
                   message: "a rule needs causes or exitCodes (or podConditions or pendingSeconds), and exitCodes needs exactly one of in and notIn"
                 - rule: "self.restartScope == 'ByRule' || !has(self.retries.rules) || self.retries.rules.all(r, !has(r.restart))"
@@ -1046,7 +1085,16 @@ spec:
                 ledger:
                   type: object
                   description: The operator's record of progress. Versioned; not for users to parse.
+                  properties:
+                    version:
+                      description: The version of its form.
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
                   x-kubernetes-preserve-unknown-fields: true
+          x-kubernetes-validations:
+            - rule: "!has(self.status) || !self.spec.roles.exists(r, has(r.inputs)) || (has(self.status.ledger.version) && self.status.ledger.version >= 2)"
+              message: "the operator is too old for this Run: upgrade it with holdfast install"
       additionalPrinterColumns:
         - name: Phase
           type: string
@@ -1156,6 +1204,9 @@ spec:
                         type: string
                 member:
                   description: "Its place in its job, as role/index. The same for every attempt."
+                  type: string
+                input:
+                  description: "In a sweep: the input that it worked on, cut to 250 characters."
                   type: string
                 cause:
                   type: string
@@ -1749,6 +1800,41 @@ spec:
                             type: string
                             maxLength: 500000
                             pattern: "^[0-9][-,0-9]*$"
+                          inputs:
+                            description: "One line of text for each index, as many as replicas. Its containers get it as HOLDFAST_INPUT, and in place of {} in their commands. holdfast run --each sets it."
+                            type: object
+                            properties:
+                              values:
+                                description: "The inputs themselves. For short lists, since every save of the Run writes them again."
+                                maxItems: 10000
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 16384
+                                  pattern: "^[^\\x00\\n]+$"
+                              configMaps:
+                                description: "The ConfigMaps that hold them, in order. Give either this or values."
+                                maxItems: 1024
+                                type: array
+                                items:
+                                  type: object
+                                  required: [name, count]
+                                  properties:
+                                    name:
+                                      type: string
+                                      maxLength: 253
+                                      pattern: "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
+                                      description: A ConfigMap in the Run's namespace. Its key inputs has one input on each line.
+                                    count:
+                                      type: integer
+                                      minimum: 1
+                                      maximum: 1000000
+                                      description: How many inputs it holds.
+                                    sha256:
+                                      description: "The SHA-256 of its text, or the start of it. No pod starts if the text is different."
+                                      type: string
+                                      maxLength: 64
+                                      pattern: "^[0-9a-f]{8,}$"
                           elastic:
                             default: false
                             description: Whether replicas may be changed while the Run is under way.
@@ -2373,6 +2459,8 @@ spec:
                       message: mainContainer must name one of the template's containers
                     - rule: "self.roles.all(r, !has(r.after) || r.after.all(a, self.roles.exists(o, o.name == a.role && (!has(a.count) || a.count <= o.replicas))))"
                       message: "after must name roles of this Run, and no more indexes than they have"
+                    - rule: "self.roles.all(r, !has(r.inputs) || (has(r.inputs.values) ? !has(r.inputs.configMaps) && size(r.inputs.values) == r.replicas : has(r.inputs.configMaps) && r.inputs.configMaps.map(c, c.count).sum() == r.replicas))"
+                      message: "inputs needs either values or configMaps, with as many inputs as the role has replicas"
                     - rule: "!has(self.retries.rules) || self.retries.rules.all(r, has(r.exitCodes) ? has(r.exitCodes.__in__) != has(r.exitCodes.notIn) : has(r.causes) || has(r.podConditions) || has(r.pendingSeconds))"
                       message: "a rule needs causes or exitCodes (or podConditions or pendingSeconds), and exitCodes needs exactly one of in and notIn"
                     - rule: "self.restartScope == 'ByRule' || !has(self.retries.rules) || self.retries.rules.all(r, !has(r.restart))"

@@ -166,7 +166,8 @@ async function dryRunPods(api: Api, { manifest, locate }: Located<RunManifest>):
   const metadata = { name: name ?? `${generateName}x`, namespace, uid: 'rehearsal', resourceVersion: '' };
   const problems: string[] = [];
   for (const [position, role] of parsed.spec.roles.entries()) {
-    const pod = buildPod({ metadata, spec: parsed.spec }, { role, index: 0, attempt: 0 });
+    const start = { role: { ...role, inputs: undefined }, index: 0, attempt: 0 };
+    const pod = buildPod({ metadata, spec: parsed.spec }, start);
     // As the user wrote them, so that the server's paths are the file's.
     const { containers, initContainers } = role.template.spec;
     const body = {

@@ -4,6 +4,7 @@
  */
 import * as z from 'zod';
 import type { Cause } from '../../api/causes.ts';
+import { isSweep } from '../../api/inputs.ts';
 import type { Run } from '../../api/run.ts';
 import { decodeCounts, encodeCounts } from '../../util/index-counts.ts';
 import { IndexSet } from '../../util/index-set.ts';
@@ -23,7 +24,7 @@ import {
  * Each version, oldest first, with the test of whether a ledger needs it. A Run is written in the lowest that holds
  * it, so that a rollback strands only the Runs that use something new.
  */
-const VERSIONS: ((ledger: Ledger) => boolean)[] = [() => true];
+const VERSIONS: ((ledger: Ledger) => boolean)[] = [() => true, ({ hasInputs }) => hasInputs === true];
 
 /** The numbers of a retry record, after its index. */
 const COUNTERS = ['attempt', 'failures', 'disruptions', 'restarts', 'streak', 'notBefore'] as const;
@@ -127,6 +128,7 @@ const storedSchema = z.looseObject({
   nodes: nodeRecordsSchema.optional(),
   exclusions: z.number().optional(),
   moving: z.array(z.string()).optional(),
+  hasInputs: z.literal(true).optional(),
   hasRun: z.boolean().default(false),
   suspendedAt: z.number().optional(),
   suspendedFor: count,
@@ -146,6 +148,10 @@ export function readLedger(run: Pick<Run, 'spec' | 'status'>): Ledger {
       `The ledger has version ${version}, and this Holdfast reads up to version ${VERSIONS.length}. Upgrade it.`,
     );
   }
+  if (stored['hasInputs'] && !isSweep(run.spec))
+    throw new UnreadableLedger(
+      'The Run has lost its inputs, as happens under the CRDs of an older Holdfast.',
+    );
   try {
     const { version: _version, roles, words, laterStopReason, ...rest } = storedSchema.parse(stored);
     const ledger: Ledger = { ...emptyLedger(run.spec), ...rest, scope: run.spec.restartScope };

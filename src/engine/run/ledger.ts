@@ -1,6 +1,7 @@
 /** The record of a Run's progress, as the engine works on it. `ledger-codec.ts` stores it. */
 import type { Cause } from '../../api/causes.ts';
 import { IndexSet } from '../../util/index-set.ts';
+import { isSweep } from '../../api/inputs.ts';
 import type { RunSpec } from '../../api/run-spec.ts';
 import type { Memory } from './pod-memory.ts';
 import type { NodeRecord } from './bad-nodes/record.ts';
@@ -139,6 +140,8 @@ export interface Ledger {
   /** From the spec, and not stored. */
   scope: RunSpec['restartScope'];
   roles: Map<string, RoleLedger>;
+  /** Its indexes stand for inputs, which an older operator would not pass on. */
+  hasInputs?: true;
   /** Only under Group. */
   group?: GroupLedger;
   /** Only where no gang scheduler does the work. */
@@ -181,6 +184,7 @@ export function emptyLedger(spec: RunSpec): Ledger {
   return {
     roles: new Map(),
     scope: spec.restartScope,
+    ...(isSweep(spec) && { hasInputs: true }),
     hasRun: false,
     suspendedFor: 0,
     networkSuspect: false,

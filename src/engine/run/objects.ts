@@ -1,4 +1,5 @@
 /** A Run's pods. Every one is built by `buildPod`, so that is where a retry's pod comes to differ from the first. */
+import { INPUT_VARIABLE, shortInput } from '../../api/inputs.ts';
 import type { Container, Manifest, Metadata, OwnerReference, PodSpec } from '../../api/kubernetes.ts';
 import {
   ANNOTATIONS,
@@ -14,8 +15,10 @@ import type { Run } from '../../api/run.ts';
 import { omit } from '../../util/json.ts';
 import { annotationsFor, withMarks } from '../protection/marks.ts';
 import { frameworkVariables } from './framework.ts';
+import { inputOf, withInputReferences } from './inputs.ts';
 import { givenAnnotation } from './memory-sizes.ts';
 import { withLogFallback } from './log-fallback.ts';
+import { asLiteral } from './placeholder.ts';
 import { isList, memberKey, place } from './placement.ts';
 import { withMemory } from './pod-memory.ts';
 import { SCOPES } from './scopes/index.ts';
@@ -74,14 +77,16 @@ export function buildPod(run: Run, start: Start, patches: PodPatch[] = []): Mani
     (run.spec.framework?.container ?? name) === name ? wired : common;
   // First, so that the template's own variables can refer to them.
   const withVariables = (containers: Container[], last: Variable[] = []): Container[] =>
-    containers.map((container) => ({
-      ...(start.logFallback === false ? container : withLogFallback(container)),
-      env: editList(container.env, (own) => [
-        ...variablesFor(container).filter(({ name }) => !own.some((v) => v.name === name)),
-        ...own.filter(({ name }) => !last.some((v) => v.name === name)),
-        ...last,
-      ]),
-    }));
+    containers
+      .map((container) => (start.role.inputs ? withInputReferences(container) : container))
+      .map((container) => ({
+        ...(start.logFallback === false ? container : withLogFallback(container)),
+        env: editList(container.env, (own) => [
+          ...variablesFor(container).filter(({ name }) => !own.some((v) => v.name === name)),
+          ...own.filter(({ name }) => !last.some((v) => v.name === name)),
+          ...last,
+        ]),
+      }));
   const ofMember = asVariables(stamped('env', run, start));
   const spec: PodSpec = {
     hostname: memberHostname(run.metadata.name, start.role, start.index),
@@ -112,12 +117,13 @@ export function buildPod(run: Run, start: Start, patches: PodPatch[] = []): Mani
 
 function podMetadata(
   run: Run,
-  { role, index, attempt, failures, autopilot, settings, memory, offSpot }: Start,
+  { role, index, attempt, failures, inputs, autopilot, settings, memory, offSpot }: Start,
   patches: PodPatch[],
 ): Metadata {
   const patched = (field: 'labels' | 'annotations'): Record<string, string> =>
     Object.assign({}, ...patches.map((patch) => patch[field]));
   const own = role.template.metadata ?? {};
+  const input = inputOf(inputs, role, index);
   const { [LABELS.settled]: _copied, ...labels } = {
     ...own.labels,
     ...stamped('labels', run, { role, index, failures }),
@@ -128,12 +134,14 @@ function podMetadata(
       ANNOTATIONS.healing,
       ANNOTATIONS.raisedMemory,
       ANNOTATIONS.offSpot,
+      ANNOTATIONS.input,
       ANNOTATIONS.excludedNodes,
     ]),
     ...stamped('annotations', run, { role, index, failures }),
     ...patched('annotations'),
     ...(settings && { [ANNOTATIONS.healing]: settings.join(',') }),
     ...(memory && { [ANNOTATIONS.raisedMemory]: givenAnnotation(memory) }),
+    ...(input && { [ANNOTATIONS.input]: shortInput(input) }),
     ...(offSpot && { [ANNOTATIONS.offSpot]: 'true' }),
   };
   return {
@@ -154,13 +162,15 @@ function podMetadata(
   };
 }
 
-function variablesOf(run: Run, { role, index, attempt, previousCause, settings }: Start): Variable[] {
+function variablesOf(run: Run, { role, index, attempt, previousCause, settings, inputs }: Start): Variable[] {
+  const input = inputOf(inputs, role, index);
   return asVariables({
     HOLDFAST_RUN: run.metadata.name,
     HOLDFAST_ROLE: role.name,
     HOLDFAST_REPLICAS: role.replicas,
     HOLDFAST_INDEX: index,
     HOLDFAST_ATTEMPT: attempt,
+    [INPUT_VARIABLE]: input && asLiteral(input),
     ...(attempt > 0 && previousCause && { HOLDFAST_PREVIOUS_CAUSE: previousCause }),
     // Python keeps what it prints to a pipe until it has 8 KiB, and a healthy pod would look stalled.
     ...(settings?.includes('stall-seconds') && { PYTHONUNBUFFERED: 1 }),

@@ -1,5 +1,6 @@
 /** What the engine is told, and what it answers. */
 import type { Budget } from '../../api/causes.ts';
+import type { InputLists } from '../../api/inputs.ts';
 import type { Event, Node, Pod, PodSpec } from '../../api/kubernetes.ts';
 import type { LastProgress } from '../../api/run-progress.ts';
 import type { Role, RunSpec } from '../../api/run-spec.ts';
@@ -115,6 +116,8 @@ export interface Start extends Partial<Attempts> {
   barred?: Node[];
   sentTo?: string;
   autopilot?: boolean;
+  /** The Run's inputs, which a role that keeps them in ConfigMaps needs. */
+  inputs?: InputLists;
   /** False leaves the template's `terminationMessagePolicy` as it is. */
   logFallback?: boolean;
 }

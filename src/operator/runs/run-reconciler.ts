@@ -19,6 +19,7 @@ import type { Context } from '../context.ts';
 import type { Recorder } from '../incidents/recorder.ts';
 import type { RunEvents } from '../monitoring/run-events.ts';
 import { type Lanes, ProgressWatcher } from '../progress/progress-watcher.ts';
+import { InputsReader } from './inputs-reader.ts';
 import { labelBarredNodes } from './node-labeller.ts';
 import { PodGroupReconciler } from './pod-group-reconciler.ts';
 import { PodRetirer } from './pod-retirer.ts';
@@ -76,7 +77,9 @@ export class RunReconciler {
     this.#wake = wake;
     this.#pods = new RunPods(key, context, caches);
     this.#progress = new ProgressWatcher(context, sources.logLanes, clusterState.nodes.all, wake);
+    const inputs = new InputsReader(context);
     this.#prerequisites = [
+      inputs,
       new ServiceReconciler(context, caches),
       new PodGroupReconciler(context, caches.gangs),
     ];
@@ -86,7 +89,7 @@ export class RunReconciler {
       podOf: (run, start) =>
         buildPod(
           run,
-          { ...start, logFallback: context.logFallback },
+          { ...start, inputs: inputs.lists, logFallback: context.logFallback },
           this.#prerequisites.map((each) => each.patchOf(run, start.role)),
         ),
       exists: (pod, found) => this.#podExists(pod, found),
