@@ -49,6 +49,8 @@ export const ANNOTATIONS = {
   resumed: `${GROUP}/resumed`,
   /** On another controller's kind of job that Holdfast runs, its Run and its generated objects: the job's UID. */
   adopted: `${GROUP}/adopted`,
+  /** On a job that the label `manage` has left to its own controller: why. */
+  notManaged: `${GROUP}/not-managed`,
   /** On an adopted job's Run: the labels by which the job selects its pods, as `key=value,…`. */
   selector: `${GROUP}/selector`,
   /** On a pod that left its Run by losing its labels: the Run's UID. */

@@ -64,3 +64,5 @@ export function problemsOf(error: z.ZodError): Problem[] {
     return issue.keys.map((key) => ({ path: [...path, key], message: 'is not a known field' }));
   });
 }
+
+export const describeProblem = ({ path, message }: Problem): string => `${formatPath(path)}: ${message}`;

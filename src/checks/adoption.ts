@@ -3,6 +3,7 @@ import { ADOPTION_WORDS } from '../api/job-kinds.ts';
 import type { Manifest } from '../api/kubernetes.ts';
 import { ANNOTATIONS, JOB_CONTROLLER, LABELS } from '../api/names.ts';
 import { formatOfKind } from '../formats/adoptable.ts';
+import { handOver } from '../formats/opt-in.ts';
 import { textAt, valueAt } from '../util/json.ts';
 import { type Component, flagOf, isBefore, type Version } from './components.ts';
 import { typeOf } from './fields.ts';
@@ -54,9 +55,21 @@ export function adoptsIn(facts: ClusterFacts, kind: string, namespace: string): 
   return facts.assumed.includes(kind) || facts.installed('Holdfast').some(adopts);
 }
 
+/** A JobSet or an MPIJob that names Holdfast, or that the label will hand over when it is created. */
+function isHandedOver(facts: ClusterFacts, object: Manifest): boolean {
+  const format = formatOfKind(object);
+  if (!format?.managedByField || typeOf(object) === KINDS.job) return false;
+  if (textAt(object, ...format.managedByField) === JOB_CONTROLLER) return true;
+  const label = [object, facts.namespaceObjectOf(object)]
+    .map((holder) => holder?.metadata.labels?.[LABELS.manage])
+    .find(Boolean);
+  return label === 'true' && !object.metadata.uid && handOver(format, object, false)?.to === 'Holdfast';
+}
+
 export function adoptionTest(facts: ClusterFacts): (workload: Workload) => boolean {
   return (workload) => {
     const { object, jobSpecs } = workload;
+    if (isHandedOver(facts, object)) return true;
     if (jobSpecs.length > 0) return makesManagedJobs(facts, workload);
     const kind = formatOfKind(object)?.type.name;
     if (!kind) return false;

@@ -2,6 +2,7 @@
 import type { PrinterColumn } from '../api/crd.ts';
 import type { JobKind } from '../api/job-kinds.ts';
 import type { Announcement, KubeObject, Manifest } from '../api/kubernetes.ts';
+import type { Problem } from '../api/problems.ts';
 import type { Run } from '../api/run.ts';
 import type { Obstacle } from '../engine/run/world.ts';
 import type { Adopting } from './finish-job.ts';
@@ -41,7 +42,7 @@ export interface OriginalController {
 export interface JobFormat<Status = unknown> {
   type: JobKind;
   translate: (job: Manifest, adopting?: Adopting) => Translated;
-  /** Absent for a built-in kind, as are the `columns` of its stand-in CRD. */
+  /** Absent if Holdfast takes only the jobs that name it. */
   controller?: OriginalController;
   columns?: PrinterColumn[];
   /** The stand-in CRD's scale subresource. */
@@ -50,6 +51,10 @@ export interface JobFormat<Status = unknown> {
   companions?: JobKind[];
   /** Objects that ask for an action on a job, and the edit of its Run for each action that has one. */
   commands?: { type: JobKind; patchFor(action: string | undefined): object | undefined };
+  /** Where a job names its controller. Such a kind is run without `--adopt`, and the label `holdfast.dev/manage` sets this. */
+  managedByField?: string[];
+  /** What Holdfast would do otherwise than the job's own controller, so that the label leaves the job to that. */
+  unfaithful?(job: Manifest): Problem[];
   /** `Open` is for whichever controller is installed. */
   claim(job: StoredJob<Status>): 'Holdfast' | 'Open' | 'Other';
   /** Whether its status shows that some controller has set it going. */

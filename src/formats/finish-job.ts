@@ -1,5 +1,5 @@
 /** The last step of translating another project's job, as a copy for `run -f` or in the original's place. */
-import type { JobKind } from '../api/job-kinds.ts';
+import { type JobKind, namespacedKind } from '../api/job-kinds.ts';
 import type { Manifest, Metadata, OwnerReference } from '../api/kubernetes.ts';
 import { ANNOTATIONS, GROUP } from '../api/names.ts';
 import type { FieldPath } from '../api/problems.ts';
@@ -33,6 +33,8 @@ function adoptedMetadata(job: Manifest, { run }: Adopting): Metadata {
   };
 }
 
+export const VOLUME_CLAIM = namespacedKind('v1', 'PersistentVolumeClaim');
+
 /** The operator may write only Secrets, and the kinds in the format's `companions`. */
 export function companion(type: JobKind, metadata: Metadata, body: object, source: FieldPath): Companion {
   return { manifest: { apiVersion: type.apiVersion, kind: type.kind, metadata, ...body }, source };
@@ -55,13 +57,14 @@ export function finishJob(
   const metadata = adopting
     ? adoptedMetadata(job, adopting)
     : { ...draft.metadata, annotations: omit(draft.metadata.annotations, [ANNOTATIONS.adopted]) };
-  const generated = companions.map(({ manifest }) => `${manifest.kind}/${manifest.metadata.name}`).join(',');
+  const owned = companions.filter(({ retained }) => !retained);
+  const generated = owned.map(({ manifest }) => `${manifest.kind}/${manifest.metadata.name}`).join(',');
   if (generated) metadata.annotations = { ...metadata.annotations, [ANNOTATIONS.companions]: generated };
   if (adopting) {
     // The job expires, and takes its Run with it.
     spec.ttlSecondsAfterFinished = undefined;
     for (const role of spec.roles) role.editable = true;
-    for (const { manifest } of companions) {
+    for (const { manifest } of owned) {
       const annotations = { ...manifest.metadata.annotations, [ANNOTATIONS.adopted]: job.metadata.uid ?? '' };
       Object.assign(manifest.metadata, { annotations, ownerReferences: ownedByJob(job) });
     }

@@ -23,6 +23,8 @@ export interface Companion {
   manifest: Manifest;
   /** The field that asked for it. */
   source: FieldPath;
+  /** It outlives the job, so nothing owns it, and a later job uses it as it is. */
+  retained?: boolean;
 }
 
 export interface Translation {

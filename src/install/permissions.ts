@@ -3,9 +3,8 @@ import { CRON_JOB, groupOf, JOB, JOB_KINDS, type JobKind, SCALED_JOB } from '../
 import { BUDGET_NAME, GROUP } from '../api/names.ts';
 import { POD_GROUP_VERSIONS } from '../engine/run/pod-group.ts';
 import { groupBy } from '../util/grouping.ts';
-import { JOB_FORMATS } from '../formats/adoptable.ts';
+import { JOB_FORMATS, MANAGED_FORMATS } from '../formats/adoptable.ts';
 import type { JobFormat } from '../formats/adopted.ts';
-import { JOB_FORMAT } from '../formats/job/format.ts';
 import { FENCE_POLICY } from '../operator/leadership/fence.ts';
 import { CONFIGURATION_NAME } from '../operator/webhooks/configuration.ts';
 import { NAME } from './metadata.ts';
@@ -89,7 +88,7 @@ export const RUNNING: PolicyRule[] = [
   rule(POD_GROUPS, ['podgroups'], ['create', 'patch', 'delete']),
   rule('policy', ['poddisruptionbudgets'], ['create', 'delete']),
   on(SCALED_JOB, ['patch']),
-  ...adopting(JOB_FORMAT),
+  ...MANAGED_FORMATS.flatMap(adopting),
   // For a dry run, which shows whether the cluster keeps managedBy.
   on(JOB, ['create']),
 ];

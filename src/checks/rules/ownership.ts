@@ -26,7 +26,12 @@ export const ownerMissesFailures: Rule = {
       if (!spec) continue;
       told.add(object);
       const message = `Holdfast runs this JobSet's Jobs. ${consequence}`;
-      yield { object, path: [...spec, 'managedBy'], message, fix: 'Remove the field.' };
+      yield {
+        object,
+        path: [...spec, 'managedBy'],
+        message,
+        fix: "Move the field up to the JobSet's own spec, so that Holdfast runs the whole set.",
+      };
     }
     // Only a stored Job has owners, and then they are well formed.
     for (const object of inventory.live ? inventory.all(KINDS.job) : []) {

@@ -160,6 +160,7 @@ function statusOf(job: StoredJob<Status>, run: Run, now: number, stopping = 0): 
 export const JOB_FORMAT: JobFormat<Status> = {
   type: JOB,
   translate: translateJob,
+  managedByField: ['spec', 'managedBy'],
   claim: (job) => (specOf(job).managedBy === JOB_CONTROLLER ? 'Holdfast' : 'Other'),
   hasStarted: ({ status }) => status?.startTime !== undefined,
   endedAt: ({ status }) => {

@@ -2,7 +2,8 @@
 import { kindNameOf, ownerActingOnFailure } from '../../api/job-kinds.ts';
 import type { Manifest } from '../../api/kubernetes.ts';
 import { JOB_CONTROLLER } from '../../api/names.ts';
-import { formatPath } from '../../api/problems.ts';
+import { describeProblem } from '../../api/problems.ts';
+import { MULTIKUEUE_ORIGIN } from '../opt-in.ts';
 import type { JobSpec } from './schema.ts';
 import { translateJob } from './translate.ts';
 
@@ -50,7 +51,7 @@ function ignoreDisruptions({ template, podFailurePolicy, podReplacementPolicy }:
 export function optIn(job: Manifest, cluster: Cluster): OptIn {
   const spec = job['spec'] as JobSpec;
   const { labels = {} } = job.metadata;
-  if (spec.managedBy || labels['kueue.x-k8s.io/multikueue-origin']) return {};
+  if (spec.managedBy || labels[MULTIKUEUE_ORIGIN]) return {};
   const owner = ownerActingOnFailure(job);
   if (owner) {
     const why = `its ${kindNameOf(owner)} ${owner.name} may act on its failure`;
@@ -60,13 +61,11 @@ export function optIn(job: Manifest, cluster: Cluster): OptIn {
     return { warnings: ['Holdfast leaves this Job alone, since MultiKueue may need its spec.managedBy.'] };
   if (!cluster.keepsManagedBy) return ignoreDisruptions(spec);
   const translated = translateJob(job, { run: 'job' });
-  const describe = ({ path, message }: { path: (string | number)[]; message: string }): string =>
-    `${formatPath(path)}: ${message}`;
   if (translated.ok)
-    return { spec: { managedBy: JOB_CONTROLLER }, warnings: translated.warnings.map(describe) };
+    return { spec: { managedBy: JOB_CONTROLLER }, warnings: translated.warnings.map(describeProblem) };
   return {
     warnings: translated.problems.map(
-      (problem) => `Holdfast leaves this Job to Kubernetes. ${describe(problem)}`,
+      (problem) => `Holdfast leaves this Job to Kubernetes. ${describeProblem(problem)}`,
     ),
   };
 }

@@ -19,9 +19,9 @@ import { type Origin, origin, parseObject, Diagnostics, type Translated } from '
 import { checkJob, type FailureRule, type JobSpec, jobSpecSchema } from './schema.ts';
 
 const ROLE = 'main';
-const DEFAULT_BACKOFF_LIMIT = 6;
-const BUILT_IN_BACKOFF = { initialSeconds: 10, maxSeconds: 600 };
-const DEFAULT_DISRUPTIONS = 100;
+export const DEFAULT_BACKOFF_LIMIT = 6;
+export const BUILT_IN_BACKOFF = { initialSeconds: 10, maxSeconds: 600 };
+export const DEFAULT_DISRUPTIONS = 100;
 
 const NAME_LABELS = ['job-name', 'batch.kubernetes.io/job-name'];
 const UID_LABELS = ['controller-uid', 'batch.kubernetes.io/controller-uid'];

@@ -1,10 +1,9 @@
 /** A Volcano Job as a Run with a role for each task. */
-import { namespacedKind } from '../../api/job-kinds.ts';
 import type { Manifest, Metadata, PodTemplate } from '../../api/kubernetes.ts';
 import { LABELS } from '../../api/names.ts';
 import type { Gang, Members } from '../../api/run-peers.ts';
 import type { RoleInput, RunSpecInput } from '../../api/run-spec.ts';
-import { type Adopting, companion, finishJob } from '../finish-job.ts';
+import { type Adopting, companion, finishJob, VOLUME_CLAIM } from '../finish-job.ts';
 import { FORWARDING, marksForPodGroup, marksForPods, NEEDS_SCHEDULER, schedulerMarks } from '../job-marks.ts';
 import { isRecord, unlessEmpty, valueAt } from '../../util/json.ts';
 import {
@@ -26,8 +25,6 @@ import { serviceNameOf, type Site } from './hosts.ts';
 import { applyPlugins, type Plugins } from './plugins.ts';
 import { type Lifecycle, lifecycleOf } from './policies.ts';
 import { checkVolcanoJob, type Task, tasksOf, total, type VolcanoSpec, volcanoSpecSchema } from './schema.ts';
-
-export const VOLUME_CLAIM = namespacedKind('v1', 'PersistentVolumeClaim');
 
 const EQUIVALENTS = new Map([
   ['volcano.sh/job-name', LABELS.run],

@@ -1,6 +1,7 @@
 /** The one controller for every kind of job in `JOB_FORMATS`: each gets a Run, and that Run's progress. */
 import { JOB, sameKind } from '../../api/job-kinds.ts';
 import { controllerOf, type KubeObject } from '../../api/kubernetes.ts';
+import { ANNOTATIONS } from '../../api/names.ts';
 import { runOf } from '../../api/ownership.ts';
 import { JOB_FORMATS } from '../../formats/adoptable.ts';
 import type { JobFormat, StoredJob } from '../../formats/adopted.ts';
@@ -24,7 +25,7 @@ import { StoppingPods } from './stopping-pods.ts';
 const WORKERS = 8;
 
 export interface AdoptionOptions {
-  /** Jobs that name Holdfast in `spec.managedBy` are always run. */
+  /** Jobs that name Holdfast in `managedBy` are always run. */
   adopt?: readonly string[];
   /** Where `adopt` applies. Default: wherever the operator acts. */
   adoptNamespaces?: readonly string[];
@@ -37,11 +38,15 @@ interface Lane {
   commands?: Commands;
 }
 
+const whyLeft = ({ metadata }: StoredJob): string | undefined =>
+  metadata.annotations?.[ANNOTATIONS.notManaged];
+
 export class Adoption {
   readonly #context: Context;
   readonly #clusterState: ClusterState;
   readonly #helpers: Helpers;
   readonly #manage: ManageHooks;
+  readonly #adopt: readonly string[];
   readonly #lanes: Lane[];
 
   constructor(
@@ -62,9 +67,10 @@ export class Adoption {
     );
     this.#helpers = { rivals, runs, notices, stopping };
     this.#manage = new ManageHooks(context, kinds);
-    this.#lanes = JOB_FORMATS.filter(({ type }) => type === JOB || adopt.includes(type.name)).map((format) =>
-      this.#laneOf(format, format.type === JOB ? undefined : adoptNamespaces),
-    );
+    this.#adopt = adopt;
+    this.#lanes = JOB_FORMATS.filter(
+      ({ type, managedByField }) => managedByField ?? adopt.includes(type.name),
+    ).map((format) => this.#laneOf(format, adopt.includes(format.type.name) ? adoptNamespaces : []));
 
     workloads.changes.add(({ object }) => {
       if (sameKind(object, RUNS)) this.#wakeControllerOf(object);
@@ -87,14 +93,14 @@ export class Adoption {
   /** The Runs and the Deployments must have synced, or a job could get a second Run or a second controller. */
   async start(): Promise<void> {
     await Promise.all([
-      // A Job names its manager, so without --adopt no pod need be watched for this.
-      this.#lanes.some(({ format }) => format.type !== JOB) ? this.#helpers.rivals.start() : undefined,
+      // Without --adopt every job names its manager, so no pod need be watched for this.
+      this.#adopt.length > 0 ? this.#helpers.rivals.start() : undefined,
       this.#helpers.stopping.informer.start(),
       ...this.#lanes.flatMap(({ jobs, commands }) => [commands?.informer.start(), jobs.start()]),
     ]);
     for (const { format, jobs, queue } of this.#lanes) {
       queue.start();
-      if (!jobs.store)
+      if (!jobs.store && this.#adopt.includes(format.type.name))
         this.#context.log.warn(
           { kind: format.type.name },
           'this kind has no CRD yet; holdfast install --crds-only --adopt supplies one',
@@ -117,23 +123,35 @@ export class Adoption {
     if (owner) lane?.queue.add(keyOf({ namespace: object.metadata.namespace, name: owner.name }));
   }
 
+  /** The webhook cannot, since an Event needs the job's UID. */
+  async #sayWhyLeft(format: JobFormat, job: StoredJob): Promise<void> {
+    const why = whyLeft(job);
+    if (why && format.endedAt(job) === undefined) await this.#helpers.notices.warn(job, 'NotManaged', why);
+  }
+
+  /** `namespaces` are those where it takes jobs that name no controller. */
   #laneOf(format: JobFormat, namespaces: readonly string[] | undefined): Lane {
     const context = this.#context;
     const { kinds } = this.#clusterState;
     const commands: Commands | undefined =
       format.commands &&
       new Commands(context, kinds, format.type, format.commands, this.#helpers, (key) => queue.add(key));
+    const isTaken = (job: StoredJob): boolean => {
+      const claim = format.claim(job);
+      if (claim === 'Holdfast' && format.managedByField) return true;
+      return (
+        claim !== 'Other' && !whyLeft(job) && (namespaces?.includes(job.metadata.namespace ?? '') ?? true)
+      );
+    };
     const reconciler = new JobReconciler(context, format, { ...this.#helpers, commands });
     const queue = queueOf(context, format.type.name, WORKERS, async (key) => {
       const job = jobs.store?.all.get(key);
+      if (job && !isTaken(job)) return this.#sayWhyLeft(format, job);
       const wakeAt = job ? await reconciler.reconcile(job) : Infinity;
       if (wakeAt < Infinity) queue.addAfter(key, wakeAt - context.clock.now());
     });
     const options: InformerOptions<StoredJob> = {
-      trim: (job) =>
-        format.claim(job) !== 'Other' && (namespaces?.includes(job.metadata.namespace ?? '') ?? true)
-          ? job
-          : undefined,
+      trim: (job) => (isTaken(job) || whyLeft(job) ? job : undefined),
       onChange: ({ object }) => queue.add(keyOf(object.metadata)),
     };
     const jobs: Lane['jobs'] =

@@ -14,7 +14,7 @@ const COMPANION_RESOURCES: Resource[] = [
 
 /**
  * Creates it, or brings it up to date. A Secret keeps its keys, and a claim is never changed. One that an earlier job
- * of this name has orphaned is taken over.
+ * of this name has orphaned is taken over, and one that is to have no owner is used as it is.
  */
 export async function keepCompanion(api: Api, manifest: Manifest): Promise<void> {
   const { kind, metadata } = manifest;
@@ -26,6 +26,7 @@ export async function keepCompanion(api: Api, manifest: Manifest): Promise<void>
     await api.create(resource, await withSshKeys(manifest));
     return;
   }
+  if (!controllerOf(manifest)) return;
   const owner = controllerOf(existing);
   const isLeftover = !owner && existing.metadata.annotations?.[ANNOTATIONS.adopted] !== undefined;
   if (!isLeftover && owner?.uid !== controllerOf(manifest)?.uid)

@@ -1,14 +1,20 @@
-/** The label `holdfast.dev/manage`, which hands new Jobs to Holdfast. `managedBy` can be set only at creation. */
+/** The label `holdfast.dev/manage`, which hands new jobs to Holdfast. `managedBy` can be set only at creation. */
+import { groupOf } from '../../api/job-kinds.ts';
 import type { KubeObject, Manifest } from '../../api/kubernetes.ts';
-import { JOB_CONTROLLER, LABELS } from '../../api/names.ts';
-import { optIn } from '../../formats/job/opt-in.ts';
+import { ANNOTATIONS, JOB_CONTROLLER, LABELS } from '../../api/names.ts';
+import { MANAGED_FORMATS } from '../../formats/adoptable.ts';
+import { type Cluster, optIn } from '../../formats/job/opt-in.ts';
+import { handOver } from '../../formats/opt-in.ts';
+import { isRecord, unlessEmpty, valueAt } from '../../util/json.ts';
+import { truncate } from '../../util/text.ts';
 import { JOBS } from '../../kube/resources.ts';
 import type { Kinds } from '../caches/kinds.ts';
 import { OptionalInformer } from '../caches/optional-informer.ts';
 import type { Context } from '../context.ts';
-import type { Hook } from '../webhooks/hook.ts';
+import type { Answer, Hook, JsonPatchOperation } from '../webhooks/hook.ts';
 
 const RECHECK_AFTER = 600_000;
+const MAX_REASON = 1000;
 
 interface AdmissionCheck extends KubeObject {
   spec?: { controllerName?: string };
@@ -29,6 +35,41 @@ async function keepsManagedBy({ api, namespaces }: Context): Promise<boolean> {
     // A policy refuses the trial, or the operator may not create Jobs.
     return Number(/^v?1\.(\d+)/.exec(await api.version())?.[1] ?? Infinity) >= 32;
   }
+}
+
+/** Sets a field, and makes the objects above it that are missing. */
+function setting(object: object, path: string[], value: unknown): JsonPatchOperation {
+  const depth =
+    path.findIndex((_, i) => !isRecord(valueAt(object, ...path.slice(0, i + 1)))) + 1 || path.length;
+  return {
+    op: 'add',
+    path: path
+      .slice(0, depth)
+      .map((step) => `/${step.replaceAll('/', '~1')}`)
+      .join(''),
+    value: path.slice(depth).reduceRight((inner, step) => ({ [step]: inner }), value),
+  };
+}
+
+function answerJob(job: Manifest, cluster: Cluster): Answer {
+  const { spec = {}, warnings } = optIn(job, cluster);
+  const patch = Object.entries(spec).map(([field, value]) => setting(job, ['spec', field], value));
+  return { warnings, patch: unlessEmpty(patch) };
+}
+
+function answerOther(job: Manifest, hasMultiKueue: boolean): Answer | undefined {
+  const format = MANAGED_FORMATS.find(
+    ({ type }) => type.apiVersion === job.apiVersion && type.kind === job.kind,
+  );
+  const decision = format && handOver(format, job, hasMultiKueue);
+  if (!decision || !format.managedByField) return undefined;
+  if (decision.to === 'Holdfast')
+    return { warnings: decision.warnings, patch: [setting(job, format.managedByField, JOB_CONTROLLER)] };
+  const why = truncate(
+    `Holdfast leaves this ${job.kind} to its own controller. ${decision.reasons.join('; ')}`,
+    MAX_REASON,
+  );
+  return { warnings: [why], patch: [setting(job, ['metadata', 'annotations', ANNOTATIONS.notManaged], why)] };
 }
 
 export class ManageHooks {
@@ -54,26 +95,24 @@ export class ManageHooks {
     this.#multiKueue.stop();
   }
 
-  /** The Job's own label decides if it has one, and its namespace's otherwise. No other Job is sent here. */
+  /** The job's own label decides if it has one, and its namespace's otherwise. No other job is sent here. */
   get hooks(): Hook[] {
     const common: Omit<Hook, 'name'> = {
       type: 'mutating',
-      rules: [{ apiGroups: ['batch'], resources: ['jobs'], operations: ['CREATE'] }],
+      rules: MANAGED_FORMATS.map(({ type }) => ({
+        apiGroups: [groupOf(type)],
+        resources: [type.plural],
+        operations: ['CREATE'],
+      })),
       conditions: { 'no-manager': '!has(object.spec.managedBy)' },
       answer: ({ object }) => {
         // The cluster may have been upgraded. The answer does not wait to find out.
         if (this.#context.clock.now() > this.#trial.at + RECHECK_AFTER) this.#tryCluster().catch(() => {});
         const hasMultiKueue = Boolean(this.#multiKueue.store?.all.size);
-        const { spec = {}, warnings } = optIn(object as Manifest, {
-          keepsManagedBy: this.#trial.keeps,
-          hasMultiKueue,
-        });
-        const patch = Object.entries(spec).map(([field, value]) => ({
-          op: 'add' as const,
-          path: `/spec/${field}`,
-          value,
-        }));
-        return { warnings, patch: patch.length > 0 ? patch : undefined };
+        const job = object as Manifest;
+        return job.apiVersion === JOBS.apiVersion
+          ? answerJob(job, { keepsManagedBy: this.#trial.keeps, hasMultiKueue })
+          : answerOther(job, hasMultiKueue);
       },
     };
     const optedIn = { [LABELS.manage]: 'true' };

@@ -2,7 +2,7 @@
 import { controllerOf, type Manifest } from '../../api/kubernetes.ts';
 import { ANNOTATIONS, GROUP, LABELS } from '../../api/names.ts';
 import { runRefsOf } from '../../api/ownership.ts';
-import { formatPath, type Problem } from '../../api/problems.ts';
+import { describeProblem, formatPath, type Problem } from '../../api/problems.ts';
 import type { Run } from '../../api/run.ts';
 import { messageOf } from '../../util/text.ts';
 import type { JobFormat, StoredJob } from '../../formats/adopted.ts';
@@ -23,8 +23,7 @@ const SOURCE = `${GROUP}/source`;
 /** The job cannot be run as it is written. */
 export class InvalidJob extends Error {}
 
-const describe = (problems: Problem[]): string =>
-  problems.map(({ path, message }) => `${formatPath(path)}: ${message}`).join('; ');
+const describe = (problems: Problem[]): string => problems.map(describeProblem).join('; ');
 
 /** A Run is edited only when this digest changes, so a release that translates differently leaves it alone. */
 function digestOf({ spec, metadata: { labels, annotations } }: StoredJob): string {
