@@ -6,6 +6,7 @@ import { addCheckCommand } from './check/command.ts';
 import { withExamples } from './common/options.ts';
 import { addCompletionCommand } from './completion/command.ts';
 import { addConvertCommand } from './convert/command.ts';
+import { addDeadLettersCommand } from './dead-letters/command.ts';
 import { addInstallCommand } from './install/command.ts';
 import { addLogsCommand } from './logs/command.ts';
 import { addOperatorCommand } from './operator/command.ts';
@@ -28,6 +29,7 @@ const GROUPS = {
     addRetryCommand,
     addSuspendCommands,
     addReleaseCommand,
+    addDeadLettersCommand,
   ],
   'Explain and check:': [addWhyCommand, addUiCommand, addCheckCommand, addConvertCommand],
   'Set up:': [

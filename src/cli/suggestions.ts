@@ -6,6 +6,7 @@ const MEANINGS: [meant: string, typed: string[]][] = [
   ['holdfast check', ['lint', 'validate', 'doctor']],
   ['holdfast suspend', ['pause']],
   ['holdfast retry', ['rerun', 'resubmit']],
+  ['holdfast dead-letters', ['dlq', 'redrive', 'replay']],
   ['holdfast install', ['upgrade']],
   ['holdfast --version', ['version']],
   ['kubectl delete run NAME', ['delete', 'rm', 'cancel', 'kill']],

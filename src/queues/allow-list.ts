@@ -42,9 +42,17 @@ function covers({ hostname, port, prefix }: Allowance, target: URL): boolean {
   return hostname === target.hostname.toLowerCase() && (port === undefined || port === portOf(target));
 }
 
+export function isAllowed(allowances: Allowance[], namespace: string | undefined, target: URL): boolean {
+  return allowances.some((one) => (one.namespace ?? namespace) === namespace && covers(one, target));
+}
+
+/** As `--allow-queue` takes it. */
+export const placeOf = (target: URL): string =>
+  /^https?:$/.test(target.protocol) ? target.href : `${target.hostname}:${portOf(target)}`;
+
 export function permit(allowances: Allowance[], namespace: string | undefined, target: URL): void {
-  if (allowances.some((one) => (one.namespace ?? namespace) === namespace && covers(one, target))) return;
-  const place = /^https?:$/.test(target.protocol) ? target.href : `${target.hostname}:${portOf(target)}`;
+  if (isAllowed(allowances, namespace, target)) return;
+  const place = placeOf(target);
   throw new QueueError(
     'NotAllowed',
     `The operator may not connect to ${place}. An administrator can start it with --allow-queue ${place}`,

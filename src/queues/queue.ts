@@ -12,6 +12,8 @@ export interface QueueOptions {
   /** Throws unless the operator may reach this host or URL. */
   permit: (target: URL) => void;
   now: () => number;
+  /** `HOST:PORT` to connect to instead of the source's own, such as the near end of a port-forward. */
+  via?: string;
 }
 
 /** A queue that can be measured. Every method throws only `QueueError`, and connects again if it must. */
@@ -38,6 +40,35 @@ export interface Queue extends Gauge {
   release(receipt: Receipt): Promise<void>;
   /** Copies it to the dead-letter queue. It is still to be acknowledged. */
   deadLetter(letter: DeadLetter): Promise<void>;
+}
+
+/** A message in the dead-letter queue. */
+export interface StoredLetter {
+  /** Its id there. */
+  id: string;
+  /** As it first was, without Holdfast's notes. */
+  content: Content;
+  /** Absent if Holdfast did not put it there, or had no room for a note. */
+  reason?: string;
+  diedAt: number;
+  /** The queue itself says that it came from another source. */
+  foreign?: boolean;
+  /** Sends it to the source as a new message, and then removes it. False if someone else has done so meanwhile. */
+  sendBack(): Promise<boolean>;
+}
+
+export interface DeadLetters {
+  /** Names the dead-letter queue for people. */
+  place: string;
+  /**
+   * The letters that are there when it is first asked, so that one which is sent back and fails again does not come
+   * round. The copies that a crash left of one message are one letter.
+   */
+  read(): AsyncIterable<StoredLetter>;
+  /** What a user should know of the reading so far, and of what was sent back. */
+  remarks(): Promise<string[]>;
+  /** Leaves the letters that were not sent back as they were. */
+  close(): Promise<void>;
 }
 
 export type QueueFault =

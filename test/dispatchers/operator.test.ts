@@ -148,6 +148,57 @@ describeCluster('Dispatchers', () => {
         ]);
       });
 
+      it('runs a dead letter again when holdfast dead-letters sends it back', async (t) => {
+        const { server, stage, queue, source, drained } = await scene(t, kind);
+        const d = await dispatch(stage, { source });
+        const first = await d.runOf(await queue.send(BODY, { tenant: 'a' }));
+        const { data } = await stage.api.get(SECRETS, first.metadata);
+        await d.finish(first, 1);
+        await d.status({ deadLettered: 1 });
+        const reason = 'Error: Run other-0123456789abcdef failed';
+        const attributes = { 'holdfast-reason': { DataType: 'String', StringValue: reason } };
+        await (kind === 'SQS'
+          ? server.sqs.sendMessage({
+              QueueUrl: queue.deadUrl,
+              MessageBody: 'theirs',
+              MessageAttributes: attributes,
+            })
+          : server.command(
+              'XADD',
+              `${queue.stream}:dead`,
+              '*',
+              'body',
+              'theirs',
+              'holdfast-id',
+              '1-0',
+              'holdfast-reason',
+              reason,
+            ));
+
+        const asMyself = await stage.holdfast(['dead-letters', 'd', '--no-secret']);
+        t.expect(asMyself).toMatchObject({
+          code: 2,
+          stderr: t.expect.stringContaining('add: --allow-queue'),
+        });
+        const replayed = await stage.holdfast([
+          'dead-letters',
+          'd',
+          '--replay',
+          '--output=json',
+          '--address',
+          server.address,
+        ]);
+        t.expect(replayed.stderr).toMatch(/^Sent 1 dead letter back.*\nLeft out 1 message/);
+        t.expect(JSON.parse(replayed.stdout).deadLetters).toMatchObject([{ body: BODY }]);
+        const second = await eventually(async () =>
+          (await d.runs()).find((run) => run.metadata.uid !== first.metadata.uid),
+        );
+        t.expect((await stage.api.get(SECRETS, second.metadata)).data).toEqual(data);
+        await d.finish(second);
+        await drained();
+        t.expect(await queue.deadLetters()).toMatchObject([{ body: Buffer.from('theirs') }]);
+      });
+
       it('lets its Runs finish when it is deleted, even along with its Secret', async (t) => {
         const { stage, queue, source } = await scene(t, kind);
         const d = await dispatch(stage, { source });

@@ -8,7 +8,7 @@ import { createServer } from 'node:tls';
 import { afterAll, beforeAll, it } from 'vitest';
 import { createAuthority, issueCertificate } from '../../src/util/certificates.ts';
 import { parseAllowance, permit } from '../../src/queues/allow-list.ts';
-import { openGauge, openQueue } from '../../src/queues/open.ts';
+import { openDeadLetters, openGauge, openQueue } from '../../src/queues/open.ts';
 import { AWS_KEYS, freePort } from '../support/queue-servers.ts';
 import { describeEachQueue, describeRedis, describeSqs, SERVERS } from '../support/queues.ts';
 import { eventually } from '../support/stage.ts';
@@ -43,6 +43,28 @@ async function take(driver, max = 10) {
 }
 
 const bodies = (deliveries) => deliveries.map(({ content }) => Buffer.from(content.body).toString());
+
+/** Does to the next message what the operator does when its Run fails. `copies` is 2 after a crash. */
+async function kill(driver, copies = 1) {
+  const [{ id, content, receipt }] = await take(driver, 1);
+  for (let n = 0; n < copies; n++)
+    await driver.deadLetter({ id, content, reason: `Error: Run d-${id} failed` });
+  await driver.acknowledge(receipt, true);
+  return { id, content };
+}
+
+/** One whole reading of the dead letters. Gives those for which `act` returned true. */
+async function readDead(source, act = async (_letter) => true, options = {}) {
+  const letters = await openDeadLetters(source, optionsOf(options));
+  const found = [];
+  try {
+    for await (const letter of letters.read()) if (await act(letter)) found.push(letter);
+    return Object.assign(found, { remarks: await letters.remarks() });
+  } finally {
+    await letters.close();
+  }
+}
+const replay = (source, options = {}) => readDead(source, (letter) => letter.sendBack(), options);
 
 describeEachQueue('the contract', (kind) => {
   let server;
@@ -114,6 +136,52 @@ describeEachQueue('the contract', (kind) => {
     t.expect(await queue.remaining()).toBe(1);
   });
 
+  it.concurrent(
+    'lists a dead letter, and sends it back once as it first was, though a crash copied it twice',
+    async (t) => {
+      const queue = await server.createQueue();
+      await queue.send(AWKWARD, { tenant: 'é' });
+      const driver = await open(t, queue.source);
+      const { id, content } = await kill(driver, 2);
+      t.expect([...(await readDead(queue.source))]).toMatchObject([
+        { content, reason: `Error: Run d-${id} failed` },
+      ]);
+      t.expect(await replay(queue.source)).toHaveLength(1);
+      const again = await take(driver);
+      t.expect(again.map((one) => one.content)).toEqual([content]);
+      t.expect(again[0].id).not.toBe(id);
+      t.expect(await queue.deadLetters()).toEqual([]);
+    },
+  );
+
+  it.concurrent('sends each back once when two replay together', async (t) => {
+    const queue = await server.createQueue();
+    const driver = await open(t, queue.source);
+    for (let n = 0; n < 25; n++)
+      await driver.deadLetter({ id: `${n}-1`, content: { body: Buffer.from('same') }, reason: 'TooLarge' });
+    t.expect((await Promise.all([replay(queue.source), replay(queue.source)])).flat()).toHaveLength(25);
+    t.expect([await queue.remaining(), await queue.deadLetters()]).toEqual([25, []]);
+  });
+
+  it.concurrent('leaves a message that fails again during the replay for the next one', async (t) => {
+    const queue = await server.createQueue();
+    const driver = await open(t, queue.source);
+    for (const body of 'ab') await queue.send(body).then(() => kill(driver));
+    const sent = await readDead(queue.source, (letter) => letter.sendBack().then(() => kill(driver)));
+    t.expect(bodies(sent).toSorted()).toEqual(['a', 'b']);
+    t.expect(await queue.deadLetters()).toHaveLength(2);
+  });
+
+  it.concurrent('loses nothing when a replay is cut short', async (t) => {
+    const queue = await server.createQueue();
+    const driver = await open(t, queue.source);
+    for (const body of 'abc') await queue.send(body).then(() => kill(driver));
+    const once = (letter) => letter.sendBack().then(() => Promise.reject(new Error('Ctrl-C')));
+    await t.expect(readDead(queue.source, once)).rejects.toThrow('Ctrl-C');
+    t.expect(await replay(queue.source)).toHaveLength(2);
+    t.expect(bodies(await take(driver)).toSorted()).toEqual(['a', 'b', 'c']);
+  });
+
   it.concurrent('refuses a place that is not allowed', async (t) => {
     const { source } = await server.createQueue();
     await t.expect(open(t, source, { allow: '127.0.0.1:1' })).rejects.toMatchObject({ reason: 'NotAllowed' });
@@ -155,6 +223,32 @@ describeRedis('Redis', () => {
       t.expect(copied).toEqual(
         [...fields, 'holdfast-id', id, 'holdfast-reason', 'why'].map((v) => Buffer.from(v)),
       );
+      await replay(source);
+      const [[, first], [, second]] = await redis.command('XRANGE', stream, '-', '+');
+      t.expect(second).toEqual(first);
+    },
+  );
+
+  it.concurrent('replays an entry that was once copied back by hand, and one without notes', async (t) => {
+    const { stream, source } = redis.createQueue();
+    const notes = ['holdfast-id', '1-0', 'holdfast-reason', 'why'];
+    await redis.command('XADD', `${stream}:dead`, '*', 'job', '7', ...notes, ...notes);
+    for (const _ of 'ab') await redis.command('XADD', `${stream}:dead`, '*', 'job', '8');
+    for (const group of 'ab') await redis.command('XGROUP', 'CREATE', stream, group, '0', 'MKSTREAM');
+    t.expect((await replay(source)).remarks).toEqual([t.expect.stringContaining('2 consumer groups')]);
+    t.expect(bodies(await take(await open(t, source)))).toEqual(['7', '8', '8']);
+  });
+
+  it.concurrent.for(['xadd', 'xdel'])(
+    'changes nothing in a replay by a user who may not %s',
+    async (command, t) => {
+      const queue = redis.createQueue();
+      await redis.command('XADD', `${queue.stream}:dead`, '*', 'body', 'x');
+      await redis.command('ACL', 'SETUSER', command, 'on', '>pw', '~*', '+@all', `-${command}`);
+      await t
+        .expect(replay(queue.source, { credentials: { username: command, password: 'pw' } }))
+        .rejects.toMatchObject({ reason: 'Forbidden' });
+      t.expect([await queue.remaining(), (await queue.deadLetters()).length]).toEqual([0, 1]);
     },
   );
 
@@ -264,6 +358,47 @@ describeSqs('SQS', () => {
     t.expect(bodies(await take(driver))).toEqual(['a2']);
     t.expect(await queue.deadLetters()).toMatchObject([{ body: Buffer.from('a1') }]);
   });
+
+  it.concurrent(
+    'replays a FIFO group in order, though it cannot list it whole, and repeats nothing after a crash',
+    async (t) => {
+      const queue = await moto.createQueue({ fifo: true });
+      const driver = await open(t, queue.source);
+      const dead = [];
+      for (let n = 0; n < 12; n++) dead.push(await queue.send(`m${n}`, {}, 'g').then(() => kill(driver)));
+      t.expect((await readDead(queue.source)).remarks).toEqual([
+        t.expect.stringContaining('2 more messages'),
+      ]);
+      // The second is what a replay does again if it died between sending and deleting.
+      await readDead(queue.source, (letter) =>
+        letter.sendBack().then(() => letter.sendBack().catch(() => {})),
+      );
+      t.expect(await queue.remaining()).toBe(12);
+      for (const { content } of dead) {
+        const [again] = await take(driver);
+        t.expect(again.content).toEqual(content);
+        await driver.acknowledge(again.receipt, true);
+      }
+    },
+  );
+
+  it.concurrent.for([true, false])(
+    'keeps groups and binary attributes through a dead-letter queue of the other kind (FIFO source: %s)',
+    async (fifo, t) => {
+      const [queue, other] = [await moto.createQueue({ fifo }), await moto.createQueue({ fifo: !fifo })];
+      const source = { sqs: { ...queue.source.sqs, deadLetterQueueUrl: other.url } };
+      await moto.sqs.sendMessage({
+        QueueUrl: queue.url,
+        MessageBody: 'x',
+        MessageAttributes: { bytes: { DataType: 'Binary.gz', BinaryValue: Buffer.from([0, 255]) } },
+        ...(fifo && { MessageGroupId: 'g', MessageDeduplicationId: '1' }),
+      });
+      const driver = await open(t, source);
+      const { content } = await kill(driver);
+      await replay(source);
+      t.expect((await take(driver))[0].content).toEqual(content);
+    },
+  );
 
   it.concurrent('renews up to the 12-hour ceiling, and then gives the lease up', async (t) => {
     const queue = await moto.createQueue();

@@ -9,7 +9,7 @@ export interface Candidate {
 }
 
 /** What only the file system, the kubeconfig or the cluster can tell. */
-export type Lookup = 'files' | 'folders' | 'contexts' | 'namespaces' | 'runs' | 'targets';
+export type Lookup = 'files' | 'folders' | 'contexts' | 'namespaces' | 'runs' | 'dispatchers' | 'targets';
 
 export interface Expectation {
   offer: Candidate[] | Lookup;
@@ -28,6 +28,7 @@ const BY_PLACEHOLDER = new Map<string, Offer>([
   ['file', 'files'],
   ['folder', 'folders'],
   ['kind/name', 'targets'],
+  ['dispatcher', 'dispatchers'],
 ]);
 
 const BY_FLAG = new Map<string | undefined, Offer>([

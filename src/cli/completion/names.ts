@@ -31,6 +31,7 @@ export async function namesOf(lookup: Lookup, typed: string, options: ClusterOpt
   const [prefix, kind = ''] = /^([^/]*)\//.exec(typed) ?? [];
   if (lookup === 'contexts') return contextNames(options.kubeconfig);
   if (lookup === 'namespaces') return objectNames(NAMESPACES, options);
+  if (lookup === 'dispatchers') return objectNames(DISPATCHERS, options, prefix);
   if (lookup === 'runs') return objectNames(kind === 'dispatcher' ? DISPATCHERS : RUNS, options, prefix);
   const resource = TARGETS.get(kind);
   return resource ? objectNames(resource, options, prefix) : [...TARGETS.keys()].map((word) => `${word}/`);

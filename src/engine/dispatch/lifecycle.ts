@@ -1,6 +1,7 @@
 /** What a Dispatcher does with a message that arrives, and with a Run that has ended. */
 import type { Dispatcher } from '../../api/dispatcher.ts';
 import type { Delivery } from '../../api/dispatcher-message.ts';
+import { dnsLabel } from '../../api/names.ts';
 import { parseTime } from '../../util/time.ts';
 import { MAX_CONTENT_BYTES, sizeOf } from './objects.ts';
 import {
@@ -109,6 +110,12 @@ export function settlementOf(dispatcher: Dispatcher, run: Dispatched, now: numbe
     return { action: 'release' };
   // The Run's status.message is left out, since it may quote a log that holds the message's body.
   return { action: 'deadLetter', reason: `${status?.reason ?? 'Failed'}: Run ${metadata.name} failed` };
+}
+
+/** Whether a dead letter's reason names a Run of another Dispatcher, which shares the dead-letter queue. */
+export function blamesOther({ metadata }: Dispatcher, reason = ''): boolean {
+  const [, run, suffix] = /: Run (\S+(-[\da-f]{16}(?:-\d+)?)) failed$/.exec(reason) ?? [];
+  return run !== undefined && run !== dnsLabel(metadata.name, suffix);
 }
 
 /** Runs that have released a message which a later Run has taken, and so need not wait for it. */

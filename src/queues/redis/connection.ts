@@ -21,7 +21,7 @@ const AS_BYTES = { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer } };
 const REFUSALS: [RegExp, QueueFault, string][] = [
   [/^NOAUTH/, 'Forbidden', 'it needs a password'],
   [/^WRONGPASS|^ERR (AUTH|invalid password)/, 'Forbidden', 'it does not accept the user name and password'],
-  [/^NOPERM/, 'Forbidden', 'the user lacks a permission'],
+  [/^NOPERM|^ERR .*(ACL failure|user executing the script)/, 'Forbidden', 'the user lacks a permission'],
   [/^NOGROUP|^UNBLOCKED|^ERR no such key/, 'QueueMissing', 'the stream or its group does not exist'],
   [/^WRONGTYPE/, 'QueueMissing', 'the key holds another type of value'],
   [/^LOADING/, 'Unreachable', 'it is still loading its data'],
@@ -55,8 +55,9 @@ export class RedisConnection {
   #closed = false;
 
   constructor(server: RedisServer, options: QueueOptions) {
-    const written = `redis://${server.address}`;
-    if (!URL.canParse(written)) throw new QueueError('Unreachable', `${server.address} is not an address.`);
+    const address = options.via ?? server.address;
+    const written = `redis://${address}`;
+    if (!URL.canParse(written)) throw new QueueError('Unreachable', `${address} is not an address.`);
     this.#server = server;
     this.#options = options;
     this.#url = new URL(written);
@@ -67,7 +68,7 @@ export class RedisConnection {
 
   /** Strings in the reply are Buffers. */
   async send<Reply>(...args: [command: string, ...Argument[]]): Promise<Reply> {
-    const { address } = this.#server;
+    const address = this.#options.via ?? this.#server.address;
     if (this.#closed) throw new QueueError('Unreachable', `The connection to ${address} is closed.`);
     if (!this.#current?.client.isOpen) {
       const client = this.#create();
@@ -103,7 +104,9 @@ export class RedisConnection {
     const { username, password, ca, cert, key, keyPassword: passphrase } = this.#options.credentials;
     const host = hostOf(this.#url);
     const socket = { host, port: Number(portOf(this.#url)), reconnectStrategy: false as const };
-    const servername = isIP(host) ? undefined : host;
+    // Through a tunnel the certificate is still that of the server's own name.
+    const own = this.#server.address.replace(/:\d+$/, '');
+    const servername = isIP(own) || own.startsWith('[') ? undefined : own;
     return (
       createClient({
         // Under RESP 3 a server can send the client on to another host, which nobody has allowed.

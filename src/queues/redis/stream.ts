@@ -3,8 +3,9 @@ import type { Delivery, Depth, Receipt } from '../../api/dispatcher-message.ts';
 import type { Settings } from '../../api/queue-sources.ts';
 import type { DeadLetter, Queue, QueueOptions } from '../queue.ts';
 import { RedisConnection, wasRefused } from './connection.ts';
+import { deadLetterStreamOf, withNotes } from './dead-letters.ts';
 import { streamDepth } from './depth.ts';
-import { contentOf, fieldsOf } from './entry.ts';
+import { contentOf } from './entry.ts';
 
 /** It has no fields if it was deleted from the stream while pending. */
 type Entry = [id: Buffer, fields: Buffer[] | null];
@@ -13,6 +14,7 @@ type Entry = [id: Buffer, fields: Buffer[] | null];
 const BLOCK_MILLISECONDS = '1000';
 const START = '0-0';
 
+export { openDeadLetters } from './dead-letters.ts';
 export { openGauge } from './depth.ts';
 
 export function openQueue(
@@ -72,10 +74,8 @@ class RedisStream implements Queue {
     await this.#setIdle(handle, this.#options.leaseSeconds * 1000);
   }
 
-  async deadLetter({ id, content, reason }: DeadLetter): Promise<void> {
-    const { stream, deadLetterStream = `${stream}:dead` } = this.#source;
-    const notes = ['holdfast-id', id, 'holdfast-reason', reason];
-    await this.#commands.send('XADD', deadLetterStream, '*', ...fieldsOf(content), ...notes);
+  async deadLetter(letter: DeadLetter): Promise<void> {
+    await this.#commands.send('XADD', deadLetterStreamOf(this.#source), '*', ...withNotes(letter));
   }
 
   close(): void {
