@@ -69,6 +69,10 @@ export const ANNOTATIONS = {
   raisedMemory: `${GROUP}/raised-memory`,
   /** On a sweep's pod: its input, cut short, for people to read. */
   input: `${GROUP}/input`,
+  /** On a pod that runs several indexes, one after another: which, as `1,3-5`. */
+  indexes: `${GROUP}/indexes`,
+  /** On such a pod of a sweep: their inputs, cut short, one on each line. */
+  inputs: `${GROUP}/inputs`,
   /** On a pod that is kept off spot nodes. */
   offSpot: `${GROUP}/off-spot`,
   /** On a Run that `holdfast retry` made: the indexes that start off spot nodes, as `role=1,3-5 …`. */

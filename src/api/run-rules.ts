@@ -5,17 +5,12 @@
 import { parseRanges } from '../util/index-set.ts';
 import { compilePattern } from '../util/pattern.ts';
 import { inputCount } from './inputs.ts';
+import { PACK_RULES } from './pack-rules.ts';
+import { podsAtOnce } from './packs.ts';
 import type { FieldPath, Problem } from './problems.ts';
 import { INVALID_PATTERN } from './run-progress.ts';
 import { LIMITS, type RetryRule, type Role, type RunSpec } from './run-spec.ts';
-
-interface SpecRule {
-  message: string;
-  /** True of a valid spec. Absent where CEL cannot say it within its cost limit; the operator checks those. */
-  cel?: string;
-  /** The fields that break it, from `spec`. */
-  offenders(spec: RunSpec): FieldPath[];
-}
+import type { SpecRule } from './spec-rule.ts';
 
 function rolesWhere(field: string, breaks: (role: Role, spec: RunSpec) => boolean): SpecRule['offenders'] {
   return (spec) => spec.roles.flatMap((role, i) => (breaks(role, spec) ? [['roles', i, field]] : []));
@@ -59,11 +54,8 @@ export const SPEC_RULES: SpecRule[] = [
   },
   {
     message: 'a Run may have at most 10,000 pods at once: set or lower parallelism',
-    cel: `self.roles.map(r, has(r.parallelism) && r.parallelism < r.replicas ? r.parallelism : r.replicas).sum() <= ${LIMITS.openIndexes}`,
-    offenders: (spec) =>
-      sum(spec.roles, (role) => Math.min(role.parallelism ?? Infinity, role.replicas)) > LIMITS.openIndexes
-        ? [['roles']]
-        : [],
+    cel: `self.roles.map(r, has(r.parallelism) ? (r.parallelism < r.replicas ? r.parallelism : r.replicas) : has(r.indexesPerPod) ? (r.replicas + r.indexesPerPod - 1) / r.indexesPerPod : r.replicas).sum() <= ${LIMITS.openIndexes}`,
+    offenders: (spec) => (sum(spec.roles, podsAtOnce) > LIMITS.openIndexes ? [['roles']] : []),
   },
   {
     message:
@@ -217,6 +209,7 @@ export const SPEC_RULES: SpecRule[] = [
           : [];
       }),
   },
+  ...PACK_RULES,
 ];
 
 export function specProblems(spec: RunSpec): Problem[] {

@@ -9,6 +9,7 @@ import { progressSchema } from './run-progress.ts';
 export const LIMITS = {
   indexes: 1_000_000,
   openIndexes: 10_000,
+  indexesPerPod: 10_000,
   roles: 32,
   cancellations: 1000,
   nameLength: 63,
@@ -84,6 +85,13 @@ const role = z.strictObject({
     .optional()
     .describe(
       'One line of text for each index, as many as replicas. Its containers get it as HOLDFAST_INPUT, and in place of {} in their commands. holdfast run --each sets it.',
+    ),
+  indexesPerPod: count
+    .min(1)
+    .max(LIMITS.indexesPerPod)
+    .optional()
+    .describe(
+      "One pod runs up to this many indexes, one after another, which suits short tasks. It needs the container's command, and /bin/sh in its image. Default: 1.",
     ),
   elastic: z.boolean().default(false).describe('Whether replicas may be changed while the Run is under way.'),
   editable: z

@@ -24,6 +24,7 @@ const SETTINGS: Record<string, string[]> = {
   [GANG_SIZE]: ['gang', 'minMembers'],
 };
 const MAIN_CONTAINER = `${GROUP}/main-container`;
+const INDEXES_PER_POD = `${GROUP}/indexes-per-pod`;
 
 function assign(target: object, [field = '', ...rest]: string[], value: unknown): void {
   const fields = target as Record<string, unknown>;
@@ -52,6 +53,14 @@ export function applySettings(metadata: Metadata, spec: RunSpecInput, diagnostic
       assign(spec, field, typed(value));
       return [[['spec', ...field], source]];
     }
+    if (key === INDEXES_PER_POD) {
+      return spec.roles.flatMap((role, i): Origin[] => {
+        // A job's single chief, or its servers, have nothing to pack.
+        if (spec.roles.length > 1 && (role.purpose === 'Serve' || role.replicas === 1)) return [];
+        assign(role, ['indexesPerPod'], typed(value));
+        return [[['spec', 'roles', i, 'indexesPerPod'], source]];
+      });
+    }
     if (key === MAIN_CONTAINER) {
       const roles = spec.roles.filter(({ template }) =>
         template.spec.containers.some(({ name }) => name === value),
@@ -59,7 +68,11 @@ export function applySettings(metadata: Metadata, spec: RunSpecInput, diagnostic
       for (const role of roles) role.mainContainer = value;
       if (roles.length === 0) diagnostics.refuse(source, `there is no container named ${value}`);
     } else {
-      const meant = nearest(key, [...Object.keys({ ...SETTINGS, ...HEALING_SETTINGS }), MAIN_CONTAINER]);
+      const meant = nearest(key, [
+        ...Object.keys({ ...SETTINGS, ...HEALING_SETTINGS }),
+        MAIN_CONTAINER,
+        INDEXES_PER_POD,
+      ]);
       diagnostics.warn(source, `is not one of Holdfast's settings${meant ? `. Did you mean ${meant}?` : ''}`);
     }
     return [];

@@ -4,7 +4,7 @@ import { runSchema } from '../../src/api/run-crd.ts';
 import { SPEC_RULES } from '../../src/api/run-rules.ts';
 import { RUNS } from '../../src/kube/resources.ts';
 import { installCrds } from '../../src/install/crds.ts';
-import { role, template } from '../support/builders.ts';
+import { role, template, withSidecar } from '../support/builders.ts';
 import { describeCluster, startTestCluster } from '../support/cluster.ts';
 import { eventually } from '../support/stage.ts';
 
@@ -30,6 +30,10 @@ const BROKEN_RULES = [
   [{ restartScope: 'Group', retries: { rules: [{ action: 'FailRun', pendingSeconds: 5 }] } }, 'acts at once'],
   [{ restartScope: 'ByRule', roles: [role({ replicas: 10_001, parallelism: 1 })] }, '10,000 indexes'],
   [{ restartScope: 'Group', cancelIndexes: [{ role: 'worker', indexes: '0' }] }, 'cancelIndexes cannot'],
+  [{ roles: [role({ replicas: 20_001, indexesPerPod: 2 })] }, '10,000 pods at once'],
+  [{ restartScope: 'Group', roles: [role({ indexesPerPod: 2 })] }, 'cannot be a group'],
+  [{ roles: [role({ indexesPerPod: 2, purpose: 'Serve' }), role({ name: 'b' })] }, 'indexes that finish'],
+  [{ roles: [role({ indexesPerPod: 2, template: withSidecar() })] }, 'needs a mainContainer'],
   [{ framework: { name: 'JAX' }, service: 'None' }, 'need DNS names'],
   [{ framework: { name: 'JAX', roles: [{ name: 'nobody' }] } }, 'framework.roles must name'],
   [{ roles: [role({ replicas: 2, parallelism: 1 })], restartScope: 'Group' }, 'all members run together'],

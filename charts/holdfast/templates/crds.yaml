@@ -112,6 +112,11 @@ spec:
                                   type: string
                                   maxLength: 64
                                   pattern: "^[0-9a-f]{8,}$"
+                      indexesPerPod:
+                        description: "One pod runs up to this many indexes, one after another, which suits short tasks. It needs the container's command, and /bin/sh in its image. Default: 1."
+                        type: integer
+                        minimum: 1
+                        maximum: 10000
                       elastic:
                         default: false
                         description: Whether replicas may be changed while the Run is under way.
@@ -296,6 +301,8 @@ spec:
                         message: indexes cannot be changed
                       - rule: "has(self.inputs) ? has(oldSelf.inputs) && self.inputs == oldSelf.inputs : !has(oldSelf.inputs)"
                         message: inputs cannot be changed
+                      - rule: "has(self.indexesPerPod) ? has(oldSelf.indexesPerPod) && self.indexesPerPod == oldSelf.indexesPerPod : !has(oldSelf.indexesPerPod)"
+                        message: indexesPerPod cannot be changed
                       - rule: "has(self.elastic) ? has(oldSelf.elastic) && self.elastic == oldSelf.elastic : !has(oldSelf.elastic)"
                         message: elastic cannot be changed
                       - rule: "has(self.editable) ? has(oldSelf.editable) && self.editable == oldSelf.editable : !has(oldSelf.editable)"
@@ -745,7 +752,7 @@ spec:
               x-kubernetes-validations:
                 - rule: "self.roles.map(r, r.replicas).sum() <= 1000000"
                   message: "a Run may have at most 1,000,000 indexes in all"
-                - rule: "self.roles.map(r, has(r.parallelism) && r.parallelism < r.replicas ? r.parallelism : r.replicas).sum() <= 10000"
+                - rule: "self.roles.map(r, has(r.parallelism) ? (r.parallelism < r.replicas ? r.parallelism : r.replicas) : has(r.indexesPerPod) ? (r.replicas + r.indexesPerPod - 1) / r.indexesPerPod : r.replicas).sum() <= 10000"
                   message: "a Run may have at most 10,000 pods at once: set or lower parallelism"
                 - rule: "!has(self.cancelIndexes) || self.restartScope != 'Group' && !(has(self.completion.workQueue) && self.completion.workQueue)"
                   message: "cancelIndexes cannot be used under restartScope Group or in a work queue, whose pods share their work"
@@ -779,6 +786,12 @@ spec:
                   message: a rule must name roles of this Run
                 - rule: "!has(self.completion.succeedWhen) || self.completion.succeedWhen.all(w, !has(w.role) || self.roles.exists(o, o.name == w.role))"
                   message: succeedWhen must name roles of this Run
+                - rule: "!self.roles.exists(r, has(r.indexesPerPod) && r.indexesPerPod > 1) || self.restartScope == 'Pod' && !has(self.framework) && self.service != 'PerMember' && !(has(self.completion.workQueue) && self.completion.workQueue)"
+                  message: "indexesPerPod runs indexes one after another, so they cannot be a group: it needs restartScope Pod, and no framework, work queue or Service for each member"
+                - rule: "!self.roles.exists(r, has(r.indexesPerPod) && r.indexesPerPod > 1 && r.purpose == 'Serve')"
+                  message: "indexesPerPod needs indexes that finish, so the purpose cannot be Serve"
+                - rule: "!self.roles.exists(r, has(r.indexesPerPod) && r.indexesPerPod > 1 && !has(r.mainContainer) && size(r.template.spec.containers) > 1)"
+                  message: "indexesPerPod repeats one container, so with several the role needs a mainContainer"
                 - rule: "has(self.restartScope) ? has(oldSelf.restartScope) && self.restartScope == oldSelf.restartScope : !has(oldSelf.restartScope)"
                   message: restartScope cannot be changed
                 - rule: "has(self.service) ? has(oldSelf.service) && self.service == oldSelf.service : !has(oldSelf.service)"
@@ -1835,6 +1848,11 @@ spec:
                                       type: string
                                       maxLength: 64
                                       pattern: "^[0-9a-f]{8,}$"
+                          indexesPerPod:
+                            description: "One pod runs up to this many indexes, one after another, which suits short tasks. It needs the container's command, and /bin/sh in its image. Default: 1."
+                            type: integer
+                            minimum: 1
+                            maximum: 10000
                           elastic:
                             default: false
                             description: Whether replicas may be changed while the Run is under way.
@@ -2443,7 +2461,7 @@ spec:
                   x-kubernetes-validations:
                     - rule: "self.roles.map(r, r.replicas).sum() <= 1000000"
                       message: "a Run may have at most 1,000,000 indexes in all"
-                    - rule: "self.roles.map(r, has(r.parallelism) && r.parallelism < r.replicas ? r.parallelism : r.replicas).sum() <= 10000"
+                    - rule: "self.roles.map(r, has(r.parallelism) ? (r.parallelism < r.replicas ? r.parallelism : r.replicas) : has(r.indexesPerPod) ? (r.replicas + r.indexesPerPod - 1) / r.indexesPerPod : r.replicas).sum() <= 10000"
                       message: "a Run may have at most 10,000 pods at once: set or lower parallelism"
                     - rule: "!has(self.cancelIndexes) || self.restartScope != 'Group' && !(has(self.completion.workQueue) && self.completion.workQueue)"
                       message: "cancelIndexes cannot be used under restartScope Group or in a work queue, whose pods share their work"
@@ -2477,6 +2495,12 @@ spec:
                       message: a rule must name roles of this Run
                     - rule: "!has(self.completion.succeedWhen) || self.completion.succeedWhen.all(w, !has(w.role) || self.roles.exists(o, o.name == w.role))"
                       message: succeedWhen must name roles of this Run
+                    - rule: "!self.roles.exists(r, has(r.indexesPerPod) && r.indexesPerPod > 1) || self.restartScope == 'Pod' && !has(self.framework) && self.service != 'PerMember' && !(has(self.completion.workQueue) && self.completion.workQueue)"
+                      message: "indexesPerPod runs indexes one after another, so they cannot be a group: it needs restartScope Pod, and no framework, work queue or Service for each member"
+                    - rule: "!self.roles.exists(r, has(r.indexesPerPod) && r.indexesPerPod > 1 && r.purpose == 'Serve')"
+                      message: "indexesPerPod needs indexes that finish, so the purpose cannot be Serve"
+                    - rule: "!self.roles.exists(r, has(r.indexesPerPod) && r.indexesPerPod > 1 && !has(r.mainContainer) && size(r.template.spec.containers) > 1)"
+                      message: "indexesPerPod repeats one container, so with several the role needs a mainContainer"
               x-kubernetes-validations:
                 - rule: "[has(self.source.sqs), has(self.source.redisStream), has(self.source.redisList)].exists_one(x, x)"
                   message: "source needs exactly one of sqs, redisStream and redisList"

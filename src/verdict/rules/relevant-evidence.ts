@@ -6,6 +6,7 @@ import { parseTime } from '../../util/time.ts';
 import { isKubelet } from '../actors.ts';
 import { type Clue, clueFromEvent, type ClueKind, type Subject } from '../clues.ts';
 import type { ApiRequest, Owner, PodEvidence } from '../evidence.ts';
+import { unpacked } from '../packed-pod.ts';
 import { CLOCK_SKEW, couldLeadTo, inTimeOrder, isBefore } from '../timing.ts';
 
 export interface RelevantEvidence extends PodEvidence {
@@ -68,7 +69,8 @@ function isAudited(request: ApiRequest, all: readonly ApiRequest[]): boolean {
 }
 
 export function relevantEvidence(evidence: PodEvidence): RelevantEvidence {
-  const { pod, events = [], logs = [], requests = [] } = evidence;
+  const { events = [], logs = [], requests = [] } = evidence;
+  const pod = unpacked(evidence.pod);
   const owners = evidence.owners ?? [...namedRuns(pod), ...namedOwners(pod)];
   const createdAt = parseTime(pod.metadata.creationTimestamp);
   const clues = [...events.flatMap((event) => clueFromEvent(event) ?? []), ...logs].filter(
@@ -86,7 +88,7 @@ export function relevantEvidence(evidence: PodEvidence): RelevantEvidence {
       !isKubelet(request.username) &&
       !isAudited(request, requests),
   );
-  return { ...evidence, owners, clues: inTimeOrder(clues), requests: inTimeOrder(relevant) };
+  return { ...evidence, pod, owners, clues: inTimeOrder(clues), requests: inTimeOrder(relevant) };
 }
 
 export function cluesOf(evidence: RelevantEvidence, ...kinds: ClueKind[]): Clue[] {
