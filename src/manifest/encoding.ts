@@ -24,15 +24,23 @@ export function decode(bytes: Uint8Array): Decoded {
   if (bytes.length > MAX_FILE_BYTES) {
     return { ok: false, fault: { message: 'is larger than 16 MiB, the limit for a manifest file' } };
   }
+  const isText = !decoderFor(bytes).decode(bytes).includes('\0');
+  return isText ? decodeStrictly(bytes) : { ok: false, fault: { message: NOT_TEXT } };
+}
+
+/** Refuses only bytes that stand for no character. */
+export function decodeStrictly(bytes: Uint8Array): Decoded {
   const decoder = decoderFor(bytes);
   const text = decoder.decode(bytes);
-  if (text.includes('\0')) return { ok: false, fault: { message: NOT_TEXT } };
   const byteOrderMark = decoder.encoding !== 'utf-8' || Buffer.from('\ufeff').equals(bytes.subarray(0, 3));
   const encoding = { name: decoder.encoding, byteOrderMark };
-  const replaced = text.indexOf('\ufffd');
-  if (replaced >= 0 && !encode(text, encoding).equals(bytes)) {
+  const again = text.includes('\ufffd') ? encode(text, encoding) : undefined;
+  if (again && !again.equals(bytes)) {
+    // An earlier line may hold a replacement character of its own.
+    const offset = again.findIndex((byte, i) => byte !== bytes[i]);
+    const before = decoder.decode(bytes.subarray(0, offset));
     const message = `this line is not valid ${encoding.name.toUpperCase()}. Save the file as UTF-8`;
-    return { ok: false, fault: { line: lineAt(text, replaced), message } };
+    return { ok: false, fault: { line: lineAt(before, before.length), message } };
   }
   return { ok: true, text, encoding };
 }

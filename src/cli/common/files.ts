@@ -4,9 +4,9 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../../util/text.ts';
 
-export function whyUnreadable(name: string, error: unknown): string {
+export function whyUnreadable(name: string, error: unknown, flag = '-f'): string {
   const { code } = error as NodeJS.ErrnoException;
-  if (/^https?:\/\//.test(name)) return 'is a URL. Download it, or pipe it to -f -';
+  if (/^https?:\/\//.test(name)) return `is a URL. Download it, or pipe it to ${flag} -`;
   if (code === 'ENOENT' || code === 'ENOTDIR') return 'there is no such file or folder';
   return code === 'EACCES' ? 'you have no permission to read it' : messageOf(error);
 }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { ANNOTATIONS } from '../../api/names.ts';
 import { filesOption, outputOption, withExamples } from '../common/options.ts';
-import { type DataFormat, print, printData, warn } from '../common/output.ts';
+import { type DataFormat, warn } from '../common/output.ts';
+import { printWorkloads } from '../common/print-workloads.ts';
 
 interface ConvertOptions {
   filename: string[];
@@ -10,23 +10,9 @@ interface ConvertOptions {
 
 async function convert({ filename, output }: ConvertOptions): Promise<void> {
   const { loadWorkloads } = await import('../common/manifests.ts');
-  const { runs, dispatchers, companions, warnings } = await loadWorkloads(filename);
-  for (const warning of warnings) warn(warning);
-  for (const secret of companions.filter(
-    (one) => one.manifest.metadata.annotations?.[ANNOTATIONS.needsSshKeys],
-  ))
-    warn(
-      `${secret.locate([])}: the Secret ${secret.manifest.metadata.name} is printed without keys. holdfast run makes them; kubectl does not`,
-    );
-  const items = [...companions, ...runs, ...dispatchers].map(({ manifest }) => manifest);
-  if (output === 'json') {
-    printData({ apiVersion: 'v1', kind: 'List', items }, 'json');
-    return;
-  }
-  items.forEach((item, i) => {
-    if (i > 0) print('---');
-    printData(item, 'yaml');
-  });
+  const workloads = await loadWorkloads(filename);
+  workloads.warnings.forEach(warn);
+  printWorkloads(workloads, output);
 }
 
 export function addConvertCommand(program: Command): void {

@@ -1,17 +1,24 @@
 import { withRuns } from '../common/cluster.ts';
+import { EXIT } from '../common/failure.ts';
 import { interruption } from '../common/interrupt.ts';
-import { loadWorkloads } from '../common/manifests.ts';
 import type { ClusterOptions } from '../common/options.ts';
 import { warn } from '../common/output.ts';
+import { printWorkloads } from '../common/print-workloads.ts';
 import { follow } from './follow.ts';
 import type { SandboxOptions } from './in-sandbox.ts';
 import { Progress } from './progress.ts';
+import { type Request, submissionFor } from './submission.ts';
 import { inNamespace, submit } from './submit.ts';
 
 /** `holdfast run`. Returns the exit code. */
-export async function runFiles(files: string[], options: ClusterOptions & SandboxOptions): Promise<number> {
-  const workloads = await loadWorkloads(files);
+export async function run(options: Request & ClusterOptions & SandboxOptions): Promise<number> {
+  const workloads = await submissionFor(options);
   workloads.warnings.forEach(warn);
+  if (options.dryRun) {
+    const { namespace, output } = options;
+    printWorkloads(namespace ? inNamespace(workloads, namespace, namespace) : workloads, output);
+    return EXIT.ok;
+  }
   const session = { progress: new Progress(), signal: interruption() };
   if (options.sandbox) {
     const { runInSandbox } = await import('./in-sandbox.ts');

@@ -1,21 +1,22 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { UserError } from '../../util/errors.ts';
 import { allowQueueOption } from '../common/allow-queue-option.ts';
 import {
   type ClusterOptions,
   filesOption,
   outputOption,
+  positiveNumber,
   wholeNumber,
   withExamples,
   withNamespace,
 } from '../common/options.ts';
+import { withRunFlags } from '../common/run-flags.ts';
 import type { SandboxOptions } from './in-sandbox.ts';
+import type { Request } from './submission.ts';
 import { CHURN_KINDS, churnKinds } from '../sandbox/churn-kinds.ts';
 import { nodeCount } from '../sandbox/command.ts';
 
-interface RunOptions extends ClusterOptions, SandboxOptions {
-  filename: string[];
-}
+type RunOptions = Omit<Request, 'command'> & ClusterOptions & SandboxOptions;
 
 const SANDBOX_ONLY = {
   churn: '--churn',
@@ -25,47 +26,78 @@ const SANDBOX_ONLY = {
   allowQueue: '--allow-queue',
 } as const;
 
-export function addRunCommand(program: Command): void {
-  const command = program
-    .command('run')
-    .description('run a manifest to the finish, show its progress, and exit with its result')
-    .addOption(
-      filesOption(
-        'a Run, a Job, a Volcano Job, a Dispatcher or a ScaledJob, with any objects that it needs',
-      ).makeOptionMandatory(),
-    )
+function runName(text: string): string {
+  if (/^[a-z0-9]([-.a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError('It must be up to 63 lowercase letters, digits and dashes.');
+}
+
+function withSandbox(command: Command): Command {
+  return command
+    .optionsGroup('Sandbox:')
     .addOption(
       new Option('--sandbox', 'use a throwaway local cluster, whose pods are plain processes').conflicts([
         'kubeconfig',
         'context',
       ]),
     )
-    .option(
-      '--churn [kinds]',
-      `in the sandbox: take nodes away meanwhile. To choose how, name ${CHURN_KINDS}`,
-      churnKinds,
-    )
+    .option('--churn [kinds]', `take nodes away meanwhile. To choose how, name ${CHURN_KINDS}`, churnKinds)
     .option('--seed <number>', 'repeat an earlier churn', wholeNumber)
-    .option('--nodes <count>', 'in the sandbox: how many nodes', nodeCount)
-    .option('--host-dir <folder>', 'in the sandbox: keep hostPath volumes in this folder, to read afterwards')
+    .option('--nodes <count>', 'how many nodes', nodeCount)
+    .option('--host-dir <folder>', 'keep hostPath volumes in this folder, to read afterwards')
     .addOption(allowQueueOption('in the sandbox: '))
+    .optionsGroup('Options:');
+}
+
+export function addRunCommand(program: Command): void {
+  const command = program
+    .command('run')
+    .description(
+      'run a manifest, or a command on each of many inputs, to the finish, and exit with its result',
+    )
+    .argument('[command...]', 'after --: what to run in the image. {} stands for the input')
+    .addOption(
+      filesOption('a Run, a Job, a Volcano Job, a Dispatcher or a ScaledJob, with any objects that it needs'),
+    )
+    .addOption(new Option('--image <image>', 'run this image, with no manifest').conflicts('filename'))
+    .option('--each <file>', 'run once for each line of this file; - is standard input')
+    .addOption(
+      new Option('--replicas <count>', 'run this many times, with the index for {}')
+        .argParser(positiveNumber)
+        .conflicts('each'),
+    )
+    .option('--name <name>', "the Run's name (default: the manifest's, or after the image)", runName)
+    .addOption(
+      new Option('--dry-run', 'print the Run, and submit nothing').conflicts(['sandbox', 'detach', 'logs']),
+    )
     .addOption(new Option('--detach', 'submit and return at once').conflicts(['sandbox', 'logs']))
     .option('--logs', "print the pods' logs as they come")
     .addOption(outputOption())
     .action(run);
   withExamples(
-    withNamespace(command),
+    withSandbox(withRunFlags(withNamespace(command))),
     'holdfast run -f job.yaml',
     'holdfast run -f job.yaml --sandbox --churn --logs',
+    'holdfast run --image example.com/ocr:1 --each scans.txt --memory 1Gi -- ocr {}',
   );
 }
 
-async function run(options: RunOptions): Promise<void> {
+function checkSource({ filename, image, each }: RunOptions, command: string[]): void {
+  if (image === undefined && command.length > 0) {
+    const hint = filename ? 'A manifest has its own.' : 'To run a manifest, put -f before its name.';
+    throw new UserError(`"${command[0]}" is taken for a command, which needs --image. ${hint}`);
+  }
+  if (!filename && !image)
+    throw new UserError("required option '-f, --filename <file>' or '--image <image>' not specified");
+  if (each === '-' && filename?.includes('-'))
+    throw new UserError('-f and --each cannot both read standard input.');
+}
+
+async function run(command: string[], options: RunOptions): Promise<void> {
+  checkSource(options, command);
   for (const [option, flag] of Object.entries(SANDBOX_ONLY)) {
     if (option in options && !options.sandbox)
       throw new UserError(`${flag} needs --sandbox: it never acts on a real cluster.`);
   }
   if (options.seed !== undefined && !options.churn) throw new UserError('--seed needs --churn.');
-  const { runFiles } = await import('./action.ts');
-  process.exitCode = await runFiles(options.filename, options);
+  process.exitCode = await (await import('./action.ts')).run({ ...options, command });
 }

@@ -1,0 +1,72 @@
+/** What `holdfast run` is to submit: the files' objects, or a Run made from flags, with the flags applied. */
+import { randomBytes } from 'node:crypto';
+import { type FieldPath, formatPath } from '../../api/problems.ts';
+import { parseRunSpec, type RunManifest } from '../../api/run.ts';
+import { UserError } from '../../util/errors.ts';
+import { loadWorkloads, type Workloads } from '../common/manifests.ts';
+import { applyRunFlags } from '../common/run-changes.ts';
+import { hasRunFlags, type RunFlags } from '../common/run-flags.ts';
+import { loadInputs } from './input-list.ts';
+import type { Located } from './submit.ts';
+import { asSweep, DEFAULT_PARALLELISM, nameAfter, runOfImage } from './sweep.ts';
+
+export interface Request extends RunFlags {
+  filename?: string[];
+  image?: string;
+  /** The words after `--`. */
+  command: string[];
+  each?: string;
+  replicas?: number;
+  name?: string;
+  dryRun?: boolean;
+  sandbox?: boolean;
+}
+
+function fromImage({ image = '', command, name, dryRun, sandbox }: Request): Workloads {
+  // What is kept in git needs a name that stays the same. Other sweeps must not collide.
+  const suffix = dryRun || sandbox ? '' : `-${randomBytes(3).toString('hex')}`;
+  // The sandbox's pods run on this machine, where a relative path means the user's folder.
+  const workingDir = sandbox ? process.cwd() : undefined;
+  const manifest = runOfImage(name ?? nameAfter(image) + suffix, image, command, workingDir);
+  const locate = (path: FieldPath): string =>
+    formatPath(path) === 'metadata.name' ? '--name' : formatPath(path) || 'the Run';
+  return { runs: [{ manifest, locate }], dispatchers: [], companions: [], warnings: [] };
+}
+
+function withFlags({ manifest, locate }: Located<RunManifest>, request: Request): Located<RunManifest> {
+  const changed = applyRunFlags(manifest, request);
+  const parsed = parseRunSpec(changed.spec);
+  if (parsed.ok) return { manifest: changed, locate };
+  throw new UserError(parsed.problems.map(({ path, message }) => `${locate(path)}: ${message}`).join('\n'));
+}
+
+export async function submissionFor(request: Request): Promise<Workloads> {
+  const { filename, each, replicas, name, sandbox } = request;
+  const workloads = filename ? await loadWorkloads(filename) : fromImage(request);
+  const { runs, dispatchers, companions, warnings } = workloads;
+  const isForOne = (each ?? replicas ?? name) !== undefined;
+  if (!isForOne && !hasRunFlags(request)) return workloads;
+  if (dispatchers[0])
+    throw new UserError(`${dispatchers[0].locate([])}: flags cannot change a Dispatcher. Edit its manifest.`);
+  const [first, second] = runs;
+  if (!isForOne || !first) return { ...workloads, runs: runs.map((run) => withFlags(run, request)) };
+  if (second)
+    throw new UserError(`${second.locate([])}: is a second job. --each, --replicas and --name are for one.`);
+
+  const { manifest, locate } = first;
+  const named = name
+    ? { ...manifest, metadata: { ...manifest.metadata, name, generateName: undefined } }
+    : manifest;
+  const work = each === undefined ? replicas : await loadInputs(each);
+  const sweep =
+    work === undefined
+      ? { run: named, configMaps: [], warnings: [] }
+      : asSweep(named, work, DEFAULT_PARALLELISM[sandbox ? 'sandbox' : 'cluster']);
+  const lists = sweep.configMaps.map((map) => ({ manifest: map, locate: () => `the inputs of ${each}` }));
+  return {
+    runs: [withFlags({ manifest: sweep.run, locate }, request)],
+    dispatchers,
+    companions: [...companions, ...lists],
+    warnings: [...warnings, ...sweep.warnings],
+  };
+}
