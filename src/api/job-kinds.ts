@@ -28,6 +28,12 @@ export interface JobKind {
   recounts?: boolean;
   /** It has a scale subresource. */
   scales?: boolean;
+  /** It only starts jobs, and does nothing to one when another fails. */
+  startsJobs?: boolean;
+  /** It keeps its pods up for as long as it exists. They are batch pods only if a job owns it. */
+  serves?: boolean;
+  /** It may own Jobs of any purpose, so whether it acts on their failure is not known. */
+  wraps?: boolean;
 }
 
 /** The name of a kind's resource, by Kubernetes' convention. */
@@ -53,7 +59,7 @@ const kubeflow = (kind: string, rolesField: string, row?: Partial<JobKind>): Job
 
 export const JOB_KINDS: JobKind[] = [
   namespacedKind('batch/v1', 'Job', { nameLabels: ['batch.kubernetes.io/job-name', 'job-name'] }),
-  namespacedKind('batch/v1', 'CronJob', { shortNames: ['cj'] }),
+  namespacedKind('batch/v1', 'CronJob', { shortNames: ['cj'], startsJobs: true }),
   namespacedKind(API_VERSION, 'Run', {
     rolesField: 'roles',
     nameLabels: [LABELS.run],
@@ -68,6 +74,7 @@ export const JOB_KINDS: JobKind[] = [
   namespacedKind('keda.sh/v1alpha1', 'ScaledJob', {
     shortNames: ['sj'],
     nameLabels: ['scaledjob.keda.sh/name'],
+    startsJobs: true,
   }),
   namespacedKind('batch.volcano.sh/v1alpha1', 'Job', {
     name: 'VolcanoJob',
@@ -94,6 +101,25 @@ export const JOB_KINDS: JobKind[] = [
     scales: true,
   }),
   kubeflow('JAXJob', 'jaxReplicaSpecs', { adoptWords: ['jaxjob'], scales: true }),
+  // Holdfast checks, protects and explains these, but does not run them.
+  namespacedKind('ray.io/v1', 'RayJob', { wraps: true }),
+  namespacedKind('ray.io/v1', 'RayCronJob', { startsJobs: true }),
+  namespacedKind('ray.io/v1', 'RayCluster', { nameLabels: ['ray.io/cluster'], serves: true }),
+  namespacedKind('argoproj.io/v1alpha1', 'Workflow', {
+    shortNames: ['wf'],
+    nameLabels: ['workflows.argoproj.io/workflow'],
+    wraps: true,
+  }),
+  namespacedKind('argoproj.io/v1alpha1', 'CronWorkflow', { shortNames: ['cwf', 'cronwf'], startsJobs: true }),
+  namespacedKind('sparkoperator.k8s.io/v1beta2', 'SparkApplication', {
+    shortNames: ['sparkapp'],
+    nameLabels: ['sparkoperator.k8s.io/app-name'],
+  }),
+  namespacedKind('sparkoperator.k8s.io/v1beta2', 'ScheduledSparkApplication', {
+    shortNames: ['scheduledsparkapp'],
+    startsJobs: true,
+  }),
+  namespacedKind('workload.codeflare.dev/v1beta2', 'AppWrapper', { shortNames: ['aw'], wraps: true }),
 ];
 
 export function kindNamed(name: string): JobKind {
@@ -139,22 +165,25 @@ export const kindNameOf = (type: Typed): string => jobKindOf(type)?.title ?? typ
 
 export const recountsProgress = (owner?: Typed): boolean => jobKindOf(owner)?.recounts === true;
 
-/** They only start Jobs, and do nothing to one Job when another fails. */
-const JOB_STARTERS = [CRON_JOB, SCALED_JOB];
-
 /**
  * A Job's controller, if that has to see the Job fail, as a JobSet does to restart its group. One of an unknown kind
  * is taken to, unless the Job's own label asks for Holdfast.
  */
 export function ownerActingOnFailure(job: { metadata: Metadata }): OwnerReference | undefined {
   const owner = controllerOf(job);
-  if (!owner || JOB_STARTERS.some((starter) => sameKind(starter, owner))) return undefined;
-  return jobKindOf(owner) || job.metadata.labels?.[LABELS.manage] !== 'true' ? owner : undefined;
+  const row = jobKindOf(owner);
+  if (!owner || row?.startsJobs) return undefined;
+  return (row && !row.wraps) || job.metadata.labels?.[LABELS.manage] !== 'true' ? owner : undefined;
 }
 
-/** A bare pod, a known job's, or any other controller's that is meant to end. */
-export function isBatchPod(pod: { metadata: Metadata; spec: Pick<PodSpec, 'restartPolicy'> }): boolean {
+/** A bare pod, a known job's, or any other controller's that is meant to end. `owners` are those that are known. */
+export function isBatchPod(
+  pod: { metadata: Metadata; spec: Pick<PodSpec, 'restartPolicy'> },
+  owners: readonly { object?: { metadata: Metadata } }[] = [],
+): boolean {
   const owner = controllerOf(pod);
-  if (!owner || jobKindOf(owner)) return true;
+  const row = jobKindOf(owner);
+  if (!owner || (row && !row.serves)) return true;
+  if (row && owners[0]?.object && jobKindOf(controllerOf(owners[0].object))) return true;
   return !SERVICE_KINDS.includes(owner.kind) && (pod.spec.restartPolicy ?? 'Always') !== 'Always';
 }

@@ -6,7 +6,9 @@ import type { FieldPath } from '../api/problems.ts';
 import { nearest } from '../formats/spelling.ts';
 import type { Inventory } from './inventory.ts';
 import { KINDS } from './kinds.ts';
+import { podFields } from './pod-fields.ts';
 import type { Workload } from './workloads.ts';
+import { groupBy } from '../util/grouping.ts';
 import { mapAt } from '../util/json.ts';
 
 export const { safeToEvict: SAFE_TO_EVICT, doNotDisrupt: DO_NOT_DISRUPT } = ANNOTATIONS;
@@ -98,9 +100,9 @@ function mentionsOfWorkload(workload: Workload): Mention[] {
   const { object, owners, templates } = workload;
   const inTemplate = (template: FieldPath): Mention[] => {
     const place = { object, workload, templates: [template] };
-    const strays = [template, [...template, 'spec'], [...template, 'spec', 'metadata']];
+    const { metadata, strays } = podFields(object, template);
     return [
-      ...mentionsIn({ ...place, on: 'pod' }, [...template, 'metadata']),
+      ...metadata.flatMap((path) => mentionsIn({ ...place, on: 'pod' }, path)),
       ...strays.flatMap((stray) => mentionsIn({ ...place, on: 'stray' }, stray)),
     ];
   };
@@ -108,7 +110,13 @@ function mentionsOfWorkload(workload: Workload): Mention[] {
     const below = templates.filter((template) => owner.every((step, i) => step === template[i]));
     return mentionsIn({ object, workload, on: 'owner', templates: below }, [...owner, 'metadata']);
   };
-  return [...owners.flatMap(onOwner), ...templates.flatMap(inTemplate)];
+  // The steps of a workflow share some places.
+  const byPath = groupBy(templates.flatMap(inTemplate), ({ path }) => path.join());
+  const once = [...byPath.values()].map((same) => ({
+    ...same[0],
+    templates: same.flatMap((one) => one.templates),
+  }));
+  return [...owners.flatMap(onOwner), ...once];
 }
 
 const found = new WeakMap<Inventory, Mention[]>();
@@ -130,5 +138,7 @@ export function mentionsOf(inventory: Inventory): Mention[] {
 /** Whether Holdfast gives the pods what the mention asks for anyway. */
 export function isCovered(inventory: Inventory, { workload, templates, intended, value }: Mention): boolean {
   if (!workload || !asksForProtection(intended, value)) return false;
-  return templates.every((template) => inventory.protects(workload, template));
+  return (templates.length > 0 ? templates : [[]]).every((template) =>
+    inventory.protects(workload, template),
+  );
 }

@@ -16,6 +16,7 @@ import * as jobs from './rules/jobs.ts';
 import * as managed from './rules/managed.ts';
 import * as manifests from './rules/manifests.ts';
 import * as nodes from './rules/nodes.ts';
+import * as otherKinds from './rules/other-kinds.ts';
 import * as ownership from './rules/ownership.ts';
 import * as pods from './rules/pods.ts';
 import * as sharedMemory from './rules/shared-memory.ts';
@@ -56,6 +57,7 @@ export const TOPICS: Record<string, Rule[]> = {
     jobs.volcanoCompletesFailed,
     jobs.scaledJobRollout,
     jobs.scaledJobLeansOnWebhook,
+    otherKinds.failsOnLostPod,
     cron.cronJobReplaces,
     sidecars.sidecarHoldsJob,
     sharedMemory.smallSharedMemory,
@@ -141,8 +143,17 @@ export function* hitsOf(inventory: Inventory, rules: Rule[]): Generator<RuleHit>
     return texts.get(text) ?? text;
   };
   for (const rule of rules) {
-    for (const { object, path, message, fix, edits, severity = rule.severity } of rule.check(inventory))
+    // Several templates can share one field, as the steps of a workflow do.
+    const seen = new Set<string>();
+    let last: Hit['object'] | undefined;
+    for (const { object, path, message, fix, edits, severity = rule.severity } of rule.check(inventory)) {
+      if (object !== last) seen.clear();
+      last = object;
+      const key = `${path.join()} ${message}`;
+      if (seen.has(key)) continue;
+      seen.add(key);
       yield { rule: rule.name, severity, object, path, message: shared(message), fix: shared(fix), edits };
+    }
   }
 }
 

@@ -2,7 +2,8 @@
 import type { Manifest } from '../api/kubernetes.ts';
 import type { FieldPath } from '../api/problems.ts';
 import { labelOf } from './fields.ts';
-import { containersOf, type Workload } from './workloads.ts';
+import { containersOf } from './pod-fields.ts';
+import type { Workload } from './workloads.ts';
 import { listAt, textAt } from '../util/json.ts';
 
 export type Product = 'Cluster Autoscaler' | 'Karpenter' | 'KEDA' | 'Velero' | 'Holdfast';

@@ -17,8 +17,9 @@ import { type Controller, controllersIn } from './controllers.ts';
 import { groupBy } from '../util/grouping.ts';
 import { controllerReference, labelOf, nameOf, typeOf } from './fields.ts';
 import { KINDS } from './kinds.ts';
+import { podLabelOf } from './pod-fields.ts';
 import { hasEnded, type Workload, workloadOf } from './workloads.ts';
-import { textAt } from '../util/json.ts';
+import { textAt, valueAt } from '../util/json.ts';
 
 export const PROTECT_LABEL = LABELS.protect;
 export const KEEP_NODES_LABEL = LABELS.keepNodes;
@@ -107,24 +108,31 @@ export class Inventory {
   /** Whether one of Holdfast's opt-in labels applies. The nearest of template, workload and namespace decides. */
   optedIn(label: string, object: Manifest, template: FieldPath = []): boolean {
     const namespace = this.namespaceObjectOf(object);
-    const own = textAt(object, ...template, 'metadata', 'labels', label);
+    const own = podLabelOf(object, template, label);
     const value = own ?? labelOf(object, label) ?? labelOf(namespace, label);
     return label === PROTECT_LABEL ? levelNamed(value) !== 'None' : value === 'true';
   }
 
   /** Whether Holdfast itself gives the pods of a template both autoscalers' annotations. */
-  protects({ object, batch, adopted }: Workload, template: FieldPath): boolean {
+  protects({ object, batch, adopted, owners, isUnseen }: Workload, template: FieldPath): boolean {
     if (adopted) {
       const asked =
         textAt(object, ...template, 'metadata', 'labels', PROTECT_LABEL) ?? labelOf(object, PROTECT_LABEL);
       return asked !== 'false' && textAt(object, 'metadata', 'annotations', `${GROUP}/protection`) !== 'None';
     }
     if (typeOf(object) === KINDS.run) return textAt(object, 'spec', 'protection') !== 'None';
-    if (batch) return this.optedIn(PROTECT_LABEL, object, template);
+    const above = owners.filter((owner) => owner.every((step, i) => step === template[i]));
+    const own = [
+      podLabelOf(object, template, PROTECT_LABEL),
+      ...above
+        .slice(isUnseen ? 1 : 0)
+        .map((owner) => labelOf(valueAt(object, ...owner), PROTECT_LABEL))
+        .reverse(),
+    ].find((value) => value !== undefined);
+    if (batch) return levelNamed(own ?? labelOf(this.namespaceObjectOf(object), PROTECT_LABEL)) !== 'None';
     // A service is protected only by a label of its own, and a DaemonSet never.
     const isPerNode = PER_NODE_KINDS.includes(textAt(controllerReference(object), 'kind') ?? object.kind);
-    const own = textAt(object, ...template, 'metadata', 'labels', PROTECT_LABEL);
-    return !isPerNode && levelNamed(own ?? labelOf(object, PROTECT_LABEL)) !== 'None';
+    return !isPerNode && levelNamed(own) !== 'None';
   }
 
   /** The objects to check. If an owner is not among them, one of its pods stands for all the others. */
@@ -133,7 +141,8 @@ export class Inventory {
     return this.objects.filter((object) => {
       const reference = controllerReference(object);
       const owner = this.ownerOf(object);
-      if (hasEnded(object) || (owner && workloadOf(owner))) return false;
+      const above = owner && workloadOf(owner);
+      if (hasEnded(object) || (above && (!above.isPartial || typeOf(object) === KINDS.pod))) return false;
       if (!reference || typeOf(object) !== KINDS.pod) return true;
       if (this.live && textAt(reference, 'kind') === 'ReplicaSet') return false;
       const uid = textAt(reference, 'uid');

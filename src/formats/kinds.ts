@@ -1,9 +1,10 @@
 /** What Holdfast makes of each kind of object in a manifest. */
-import { groupOf, JOB, JOB_KINDS, kindNameOf } from '../api/job-kinds.ts';
+import { CRON_JOB, groupOf, JOB, JOB_KINDS, jobKindOf, kindNameOf } from '../api/job-kinds.ts';
 import type { Manifest } from '../api/kubernetes.ts';
-import { API_VERSION } from '../api/names.ts';
+import { API_VERSION, LABELS } from '../api/names.ts';
 import type { Problem } from '../api/problems.ts';
 import { JOB_FORMATS } from './adoptable.ts';
+import { translateCronJob } from './cronjob/translate.ts';
 import { type DispatcherTranslated, translateDispatcher } from './dispatcher.ts';
 import { translateScaledJob } from './keda/translate.ts';
 import { translateRun } from './native.ts';
@@ -14,6 +15,7 @@ import type { Translated } from './translation.ts';
 const FORMATS = [
   { apiVersion: API_VERSION, kind: 'Run', translate: translateRun },
   ...JOB_FORMATS.map(({ type, translate }) => ({ ...type, translate })),
+  { ...CRON_JOB, translate: translateCronJob },
 ];
 
 const QUEUE_FORMATS = [
@@ -21,7 +23,9 @@ const QUEUE_FORMATS = [
   { apiVersion: 'keda.sh/v1alpha1', kind: 'ScaledJob', translate: translateScaledJob },
 ];
 
-const TITLES = JOB_FORMATS.map(({ type }) => (type === JOB ? 'batch/v1 Job' : kindNameOf(type)));
+const TITLES = [...JOB_FORMATS.map(({ type }) => type), CRON_JOB].map((type) =>
+  type === JOB ? 'batch/v1 Job' : kindNameOf(type),
+);
 export const SUPPORTED = `a Run, a Dispatcher, ${TITLES.map(withArticle).join(', ')} or a ScaledJob`;
 
 /** In the order in which they must be created. */
@@ -36,9 +40,27 @@ export const COMPANION_KINDS = [
 ];
 
 /** Kinds that run work, beside any whose name ends in Job. Skipping one would look like running it. */
-const OTHER_JOB_KINDS = ['JobSet', 'JobFlow', 'Workflow', 'CronWorkflow', 'SparkApplication', 'AppWrapper'];
+const OTHER_JOB_KINDS = ['JobFlow', 'PipelineRun', 'TaskRun'].concat(
+  JOB_KINDS.flatMap(({ kind, serves }) => (serves || kind === 'Run' ? [] : kind)),
+);
 
 export const isJobKind = (kind: string): boolean => kind.endsWith('Job') || OTHER_JOB_KINDS.includes(kind);
+
+/** Kinds that are no jobs, but have pod templates that `check` reads. */
+const TEMPLATE_KINDS = /^(?:(?:Cluster)?WorkflowTemplate|RayCluster|RayService|LeaderWorkerSet)$/;
+
+/** What Holdfast does for a kind that it does not run. Undefined if that has nothing to do with jobs. */
+export function whatWorksFor({ apiVersion, kind, metadata }: Manifest): string | undefined {
+  if (!isJobKind(kind) && !TEMPLATE_KINDS.test(kind)) return undefined;
+  const isKnown = jobKindOf({ apiVersion, kind }) !== undefined;
+  const name = typeof metadata.name === 'string' ? metadata.name : 'NAME';
+  const check =
+    isKnown || !isJobKind(kind)
+      ? 'holdfast check -f finds its traps'
+      : 'holdfast check finds the traps of its running pods';
+  const [labelled, target] = isKnown ? ['it', `${kind.toLowerCase()}/${name}`] : ['its pods', 'pod/NAME'];
+  return `Holdfast does not run ${withArticle(kind)}, so start it with its own tools. ${check}, the label ${LABELS.protect}=true on ${labelled} keeps autoscalers away, and holdfast why ${target} says what ended its pods`;
+}
 
 export type Treatment =
   | { as: 'job'; translate: (manifest: Manifest) => Translated }
@@ -50,7 +72,8 @@ export type Treatment =
   | { as: 'unrelated' }
   | { as: 'refused'; problem: Problem };
 
-export function treatmentOf({ apiVersion, kind }: Manifest): Treatment {
+export function treatmentOf(manifest: Manifest): Treatment {
+  const { apiVersion, kind } = manifest;
   const refused = (field: string, message: string): Treatment => ({
     as: 'refused',
     problem: { path: [field], message },
@@ -77,8 +100,6 @@ export function treatmentOf({ apiVersion, kind }: Manifest): Treatment {
   );
   if (meant && !JOB_KINDS.some((known) => known.kind === kind))
     return refused('kind', `${apiVersion} has no kind ${kind}. Did you mean ${meant}?`);
-  if (isJobKind(kind)) {
-    return refused('kind', `${kind} is not supported yet. Holdfast reads ${SUPPORTED}`);
-  }
-  return { as: 'unrelated' };
+  const advice = isJobKind(kind) && whatWorksFor(manifest);
+  return advice ? refused('kind', advice) : { as: 'unrelated' };
 }

@@ -6,7 +6,7 @@ import { type FieldPath, formatPath, type Problem } from '../api/problems.ts';
 import type { RunManifest } from '../api/run.ts';
 import { oneLine, plural, truncate } from '../util/text.ts';
 import type { DispatcherTranslated } from './dispatcher.ts';
-import { COMPANION_KINDS, SUPPORTED, treatmentOf } from './kinds.ts';
+import { COMPANION_KINDS, SUPPORTED, treatmentOf, whatWorksFor } from './kinds.ts';
 import { submittableCompanion } from './metadata.ts';
 import { withoutNulls } from '../util/json.ts';
 import { placeholdersIn, unrenderedAt } from '../manifest/placeholders.ts';
@@ -130,12 +130,12 @@ export function workloadsOf(files: ManifestFile[]): Workloads {
     ...new Set([...found.problems, ...duplicates(found.runs), ...duplicates(found.dispatchers)]),
   ];
   if (problems.length === 0 && found.runs.length + found.dispatchers.length === 0) {
-    const kinds = new Set(
-      files.flatMap(({ reading }) => reading.objects.map(({ manifest }) => manifest.kind)),
-    );
+    const objects = files.flatMap(({ reading }) => reading.objects.map(({ manifest }) => manifest));
+    const kinds = new Set(objects.map(({ kind }) => kind));
     const held = kinds.size > 0 ? `only ${[...kinds].join(', ')}` : 'no Kubernetes object';
     const names = truncate(files.map(({ name }) => name).join(', '), 300);
-    problems.push(`${names}: no job to run: found ${held}. Holdfast reads ${SUPPORTED}`);
+    const advice = objects.map(whatWorksFor).find(Boolean) ?? `Holdfast reads ${SUPPORTED}`;
+    problems.push(`${names}: no job to run: found ${held}. ${advice}`);
   }
   if (problems.length > 0) {
     const more =

@@ -58,8 +58,8 @@ export const READING: PolicyRule[] = [
       READ,
     ),
   ),
-  rule('argoproj.io', ['workflows'], READ),
-  rule('ray.io', ['rayjobs', 'rayclusters'], READ),
+  // A label on it protects its RayCluster's pods.
+  rule('ray.io', ['rayservices'], READ),
 ];
 
 /** In the namespaces where the operator acts. */

@@ -47,7 +47,7 @@ const FORMS: readonly Form[] = [
 
 /** Shells, programs and controllers read these fields, and have placeholders of their own. */
 const FREE_TEXT =
-  /^(command|args|env|envFrom|annotations|data|stringData|script|triggers|subPathExpr|status)$/;
+  /^(command|args|env|envFrom|annotations|data|stringData|script|triggers|subPathExpr|status|rayStartParams|entrypoint|runtimeEnvYAML|arguments|sparkConf|hadoopConf)$/;
 const MAX_SEARCHED = 2000;
 
 function explain(text: string, forms: readonly Form[]): string | undefined {

@@ -36,12 +36,13 @@ export function isSuspended(workload: Workload | undefined): boolean {
   );
 }
 
-/** A count of pods, which Kubeflow and JobSet keep by role. */
+/** A count of pods, which Kubeflow, JobSet and Trainer keep by role. */
 export function statusCount({ status }: Workload, key: string): number {
   const byType = valueAt(status, 'replicaStatuses');
   const roles = [
     ...(isRecord(byType) ? Object.values(byType) : []),
     ...listAt(status, 'replicatedJobsStatus'),
+    ...listAt(status, 'jobsStatus'),
   ];
   return (valueAt(status, key) === undefined ? roles : [status])
     .map((counts) => valueAt(counts, key))
@@ -61,7 +62,16 @@ const OUTCOME_FIELDS = new Map<string | undefined, [state: string[], message: st
     [['applicationState', 'state'], ['applicationState', 'errorMessage'], 'terminationTime'],
   ],
   ['RayJob', [['jobDeploymentStatus'], ['message'], 'endTime']],
+  ['AppWrapper', [['phase'], ['message'], 'completionTime']],
 ]);
+
+/** The fields of its status from which `endCondition` reads how a job ended. */
+export function outcomeStatus({ kind, status = {} }: Workload): Workload['status'] {
+  const fields = OUTCOME_FIELDS.get(kind);
+  const own = fields ? [fields[0][0], fields[1][0], fields[2], 'reason', 'jobStatus'] : [];
+  const keys = ['conditions', 'state', 'completionTime', ...own];
+  return Object.fromEntries(Object.entries(status).filter(([key]) => keys.includes(key)));
+}
 
 function outcomeInFields({ kind, status }: Workload): WorkloadCondition | undefined {
   const fields = OUTCOME_FIELDS.get(kind);

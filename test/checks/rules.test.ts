@@ -336,13 +336,18 @@ const TABLE: [string, object[], ...string[]][] = [
     'warning volcano-annotation-not-carried',
   ],
   [
-    'a RayCluster',
-    [object('ray.io/v1', 'RayCluster', 'r', { spec: { headGroupSpec: { template: template() } } })],
+    'an unknown kind with a template',
+    [object('example.com/v1', 'Farm', 'r', { spec: { head: { template: template() } } })],
     'note kind-not-inspected',
   ],
   [
-    'two Workflows',
-    ['a', 'b'].map((name) => object('argoproj.io/v1alpha1', 'Workflow', name)),
+    'a SparkApplication that is never retried',
+    [object('sparkoperator.k8s.io/v1beta2', 'SparkApplication', 's', { spec: { driver: {} } })],
+    'warning fails-on-lost-pod',
+  ],
+  [
+    'two PipelineRuns',
+    ['a', 'b'].map((name) => object('tekton.dev/v1', 'PipelineRun', name)),
     'note kind-not-inspected',
   ],
   [

@@ -77,9 +77,7 @@ two"#comment
       // The last two have misplaced fields, which strict validation refuses in the originals too.
       const valid = examples(/^(kubernetes-website|volcano|kueue|kubeflow)\/.*yaml$/).filter(
         ({ name }) =>
-          !/invalid|jobflow|other-kinds\/(?!xgboost|jax|paddle)|cronjob|jobset|job_ttl|elastic-job/.test(
-            name,
-          ),
+          !/invalid|jobflow|other-kinds\/(?!xgboost|jax|paddle)|jobset|job_ttl|elastic-job/.test(name),
       );
       expect(valid.length).toBeGreaterThan(44);
       for (const { name, text } of valid) {
@@ -110,7 +108,7 @@ two"#comment
     it('are refused by name if they are of a kind that is not supported', () => {
       const others = examples(/other-kinds\/(?!xgboost|jax|paddle).*yaml$|^jobset\/.*yaml$/);
       expect(others.length).toBeGreaterThan(20);
-      for (const { text } of others) expect(() => load(text)).toThrow(/(MPIJob|JobSet) is not supported yet/);
+      for (const { text } of others) expect(() => load(text)).toThrow(/Holdfast does not run/);
     });
 
     it('are refused with a line and a field if invalid', () => {

@@ -48,9 +48,7 @@ describe('the objects of a file', () => {
   });
 
   it.each([
-    [[job(), object('kubeflow.org/v1', 'MPIJob')], 'MPIJob is not supported yet'],
-    [[object('batch/v1', 'CronJob')], 'CronJob is not supported yet'],
-    [[object('jobset.x-k8s.io/v1alpha2', 'JobSet')], 'JobSet is not supported yet'],
+    [[job(), object('ray.io/v1', 'RayJob')], 'Holdfast does not run a RayJob'],
     [[object('batch/v1', 'job')], 'Did you mean Job?'],
     [[object('v1', 'Job')], 'apiVersion: must be batch/v1 or batch.volcano.sh/v1alpha1'],
     [[object('holdfast.dev/v2', 'Run')], 'apiVersion: must be holdfast.dev/v1'],

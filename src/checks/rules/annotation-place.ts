@@ -19,6 +19,7 @@ import { groupBy } from '../../util/grouping.ts';
 import { controllerReference, nameOf } from '../fields.ts';
 import { PROTECT_LABEL } from '../inventory.ts';
 import { BATCH_KINDS, KINDS, WORKLOAD_KINDS } from '../kinds.ts';
+import { podFields, podKeyPath } from '../pod-fields.ts';
 import type { Edit, Hit, Rule } from '../rule.ts';
 import { requirementsOf } from '../selectors.ts';
 import { hasEnded, workloadOf } from '../workloads.ts';
@@ -52,28 +53,35 @@ export const misplacedAnnotation: Rule = {
     for (const mention of mentionsOf(inventory)) {
       const { object, on, intended, path, templates, workload } = mention;
       if ((on !== 'owner' && on !== 'stray') || !POD_KEYS.includes(intended)) continue;
-      const lacking = templates
-        .map((template) => [...template, 'metadata', 'annotations'])
+      const homes = templates.map((template) =>
+        podKeyPath(object, template, 'annotations', intended).slice(0, -1),
+      );
+      const lacking = [...groupBy(homes, formatPath).values()]
+        .map(([annotations]) => annotations)
         .filter((annotations) => !(intended in mapAt(object, ...annotations)));
       if (
         workload
-          ? lacking.length === 0 || isCovered(inventory, mention)
+          ? (homes.length > 0 && lacking.length === 0) || isCovered(inventory, mention)
           : inventory.optedIn(PROTECT_LABEL, object)
       )
         continue;
       const { severity, message } = consequence(mention);
       const where =
         on === 'owner'
-          ? `on the ${path.length > 3 ? 'Job template' : object.kind}`
+          ? `on the ${path.length === 3 ? object.kind : workload?.jobSpecs.length ? 'Job template' : 'wrapped object'}`
           : "outside the template's metadata";
-      const home = workload ? someOf(lacking.map(formatPath)) : 'the annotations of each pod template';
-      const hasTemplates = templates.every((template) => valueAt(object, ...template, 'spec'));
+      const home =
+        lacking.length > 0 ? someOf(lacking.map(formatPath)) : 'the annotations of each pod template';
+      const hasTemplates = templates.every((template) =>
+        podFields(object, template).specs.some((spec) => valueAt(object, ...spec)),
+      );
+      const label = workload?.isUnseen ? 'the pods' : `the ${object.kind}`;
       yield {
         object,
         path,
         severity,
         message: `${intended} is ${where}, and ${readerOf(intended)} reads it only from pods, so ${message}.`,
-        fix: `Move it to ${home}, or label the ${object.kind} ${PROTECT_LABEL}=true.`,
+        fix: `Move it to ${home}, or label ${label} ${PROTECT_LABEL}=true.`,
         edits: hasTemplates ? move(mention, lacking) : undefined,
       };
     }
@@ -151,7 +159,8 @@ export const podLacksAnnotation: Rule = {
       if (!workload || workload.templates.length === 0) continue;
       const written = (key: string): boolean =>
         workload.templates.every(
-          (template) => textAt(object, ...template, 'metadata', 'annotations', key) === protectiveValue(key),
+          (template) =>
+            textAt(object, ...podKeyPath(object, template, 'annotations', key)) === protectiveValue(key),
         );
       const byHoldfast = workload.templates.every((template) => inventory.protects(workload, template));
       const lacks = (pod: unknown, key: string): boolean => {

@@ -1,5 +1,6 @@
 /** CronJobs that delete their own running Jobs. */
-import { numberAt, textAt, valueAt } from '../../util/json.ts';
+import { listAt, numberAt, textAt, valueAt } from '../../util/json.ts';
+import { typeOf } from '../fields.ts';
 import { KINDS } from '../kinds.ts';
 import type { Rule } from '../rule.ts';
 
@@ -32,26 +33,36 @@ function shortestGap(schedule: string): number {
   return Math.min(...starts.map((start, i) => (starts[i + 1] ?? first + DAY_MINUTES) - start));
 }
 
+/** What each kind starts, and where that has its spec. */
+const STARTED = new Map<string, [kind: string, spec: string[]]>([
+  [KINDS.cronJob, ['Job', ['jobTemplate', 'spec']]],
+  [KINDS.cronWorkflow, ['Workflow', ['workflowSpec']]],
+  [KINDS.scheduledSpark, ['SparkApplication', ['template']]],
+]);
+
 export const cronJobReplaces: Rule = {
   name: 'cronjob-replaces-running',
   severity: 'warning',
   description:
-    "Under `concurrencyPolicy: Replace`, a CronJob deletes a Job that is still running when the next is due. A Job that takes longer than the interval never finishes, and none is marked as failed. A note if it runs once a day or less. Silent if the Job's `activeDeadlineSeconds` ends it first, and while the CronJob is suspended.",
-  reads: [KINDS.cronJob],
+    "Under `concurrencyPolicy: Replace`, a CronJob deletes a Job that is still running when the next is due. A Job that takes longer than the interval never finishes, and none is marked as failed. A note if it runs once a day or less. Silent if the Job's `activeDeadlineSeconds` ends it first, and while the CronJob is suspended. Also covers a CronWorkflow and a ScheduledSparkApplication.",
+  reads: [...STARTED.keys()],
   *check(inventory) {
     const path = ['spec', 'concurrencyPolicy'];
-    for (const { object } of inventory.workloadsOf(KINDS.cronJob)) {
+    for (const { object } of inventory.workloadsOf(...STARTED.keys())) {
       if (textAt(object, ...path) !== 'Replace' || valueAt(object, 'spec', 'suspend') === true) continue;
-      const gap = shortestGap(textAt(object, 'spec', 'schedule')?.trim() ?? '');
-      const deadline = numberAt(object, 'spec', 'jobTemplate', 'spec', 'activeDeadlineSeconds') ?? Infinity;
+      const [kind = '', spec = []] = STARTED.get(typeOf(object)) ?? [];
+      // The gaps between several schedules are not worked out.
+      const [first, second] = listAt(object, 'spec', 'schedules');
+      const schedule = textAt(object, 'spec', 'schedule') ?? (second ? undefined : textAt(first));
+      const gap = shortestGap(schedule?.trim() ?? '');
+      const deadline = numberAt(object, 'spec', ...spec, 'activeDeadlineSeconds') ?? Infinity;
       if (deadline <= gap * 60) continue;
       yield {
         object,
         path,
         severity: gap >= DAY_MINUTES ? 'note' : undefined,
-        message:
-          'With concurrencyPolicy: Replace, a Job that is still running when the next is due is deleted, whatever annotations and PodDisruptionBudgets its pods have.',
-        fix: 'Set concurrencyPolicy: Forbid to let it finish. If a late Job is worthless, give it an activeDeadlineSeconds within the interval, so that it fails visibly.',
+        message: `With concurrencyPolicy: Replace, a ${kind} that is still running when the next is due is ${kind === 'Workflow' ? 'terminated' : 'deleted'}, whatever annotations and PodDisruptionBudgets its pods have.`,
+        fix: `Set concurrencyPolicy: Forbid to let it finish.${kind === 'SparkApplication' ? '' : ` If a late ${kind} is worthless, give it an activeDeadlineSeconds within the interval, so that it fails visibly.`}`,
       };
     }
   },

@@ -15,7 +15,7 @@ import type { Inventory } from '../inventory.ts';
 import { KINDS } from '../kinds.ts';
 import { instanceTypeOf, isKarpenterNode, nodeGroupOf } from '../node-groups.ts';
 import type { Rule } from '../rule.ts';
-import { containersOf } from '../workloads.ts';
+import { containersOf } from '../pod-fields.ts';
 import { listAt, mapAt } from '../../util/json.ts';
 import { someOf } from '../../util/text.ts';
 

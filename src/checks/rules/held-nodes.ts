@@ -12,6 +12,7 @@ import { controllerReference, labelOf, nameOf, typeOf } from '../fields.ts';
 import { type Inventory, PROTECT_LABEL } from '../inventory.ts';
 import { KINDS, WORKLOAD_KINDS } from '../kinds.ts';
 import { providerOf } from '../node-groups.ts';
+import { podKeyPath } from '../pod-fields.ts';
 import type { Rule } from '../rule.ts';
 import { hasEnded, type Workload } from '../workloads.ts';
 import { listAt, mapAt, numberAt, textAt } from '../../util/json.ts';
@@ -142,21 +143,31 @@ function whyIgnored(object: Manifest, value: string): [message: string, fix: str
     : undefined;
 }
 
+const whyUnseen = ({ kind }: Manifest): string[] => [
+  `The labels of a ${kind} do not reach its pods, so this one protects nothing.`,
+  "Move it to the labels that the pods get, or to their job's.",
+];
+
 export const protectLabelIgnored: Rule = {
   name: 'protect-label-ignored',
   severity: 'warning',
   description:
-    'The label `holdfast.dev/protect` has a value that is no level, or is on a DaemonSet or a static pod. It protects nothing.',
+    'The label `holdfast.dev/protect` has a value that is no level, or is on a DaemonSet, a static pod, or a kind whose labels reach no pod, such as a WorkflowTemplate. It protects nothing.',
   reads: [...WORKLOAD_KINDS, KINDS.namespace],
   *check(inventory) {
     const namespaces = inventory
       .all(KINDS.namespace)
-      .map((object) => ({ object, owners: [[]], templates: [] }));
-    for (const { object, owners, templates } of [...inventory.workloads, ...namespaces]) {
-      for (const holder of [...owners, ...templates]) {
-        const path = [...holder, 'metadata', 'labels', PROTECT_LABEL];
+      .map((object) => ({ object, owners: [[]], templates: [], isUnseen: false }));
+    for (const { object, owners, templates, isUnseen } of [...inventory.workloads, ...namespaces]) {
+      for (const path of [
+        ...owners.map((owner) => [...owner, 'metadata', 'labels', PROTECT_LABEL]),
+        ...templates.map((template) => podKeyPath(object, template, 'labels', PROTECT_LABEL)),
+      ]) {
         const value = textAt(object, ...path);
-        const [message, fix] = (value !== undefined && whyIgnored(object, value)) || [];
+        const [message, fix] =
+          (value !== undefined &&
+            (isUnseen && path.length === 3 ? whyUnseen(object) : whyIgnored(object, value))) ||
+          [];
         if (message && fix) yield { object, path, message, fix };
       }
     }

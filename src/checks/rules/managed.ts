@@ -8,7 +8,8 @@ import { nameOf } from '../fields.ts';
 import type { Inventory } from '../inventory.ts';
 import { BATCH_KINDS, KINDS, WORKLOAD_KINDS } from '../kinds.ts';
 import type { Hit, Rule } from '../rule.ts';
-import { containersOf, type Workload } from '../workloads.ts';
+import { containersOf } from '../pod-fields.ts';
+import type { Workload } from '../workloads.ts';
 import { asksForSpot, nodeTerms } from './spot.ts';
 
 const COMPUTE_CLASS = 'cloud.google.com/compute-class';

@@ -8,6 +8,7 @@ import { isInspected } from '../coverage.ts';
 import { controllerReference, typeOf } from '../fields.ts';
 import type { Inventory } from '../inventory.ts';
 import { KINDS, KNOWN_KINDS } from '../kinds.ts';
+import { OTHER_KINDS } from '../other-workloads.ts';
 import type { Rule } from '../rule.ts';
 import { textAt } from '../../util/json.ts';
 
@@ -80,7 +81,12 @@ function unlistedOwners(inventory: Inventory): Manifest[] {
       textAt(controllerReference(object), field),
     );
     if (!apiVersion || !kind || SERVICE_KINDS.includes(kind)) return [];
-    if (JOB_KINDS.some((listed) => listed.apiVersion === apiVersion && listed.kind === kind)) return [];
+    if (
+      [...JOB_KINDS, ...OTHER_KINDS].some(
+        (listed) => listed.apiVersion === apiVersion && listed.kind === kind,
+      )
+    )
+      return [];
     return [{ apiVersion, kind, metadata: { name, namespace: object.metadata.namespace } }];
   });
 }
@@ -89,7 +95,7 @@ export const kindNotInspected: Rule = {
   name: 'kind-not-inspected',
   severity: 'note',
   description:
-    'An object makes pods, but no rule reads its kind, such as a RayJob or a Workflow. Its templates may hold any of the traps on this page. It is reported once for each kind.',
+    'An object makes pods, but no rule reads its kind, such as a Tekton PipelineRun. Its templates may hold any of the traps on this page. It is reported once for each kind.',
   reads: [],
   *check(inventory) {
     const unknown = (object: Manifest): boolean =>

@@ -4,6 +4,7 @@ import { numberAt, textAt, valueAt } from '../../util/json.ts';
 import { flagOf } from '../components.ts';
 import { itemsAt, nameOf } from '../fields.ts';
 import { BATCH_KINDS, KINDS } from '../kinds.ts';
+import { podSpecPath } from '../pod-fields.ts';
 import type { Rule } from '../rule.ts';
 
 export const toleratesEverything: Rule = {
@@ -14,9 +15,11 @@ export const toleratesEverything: Rule = {
   reads: [...BATCH_KINDS, KINDS.pod],
   *check(inventory) {
     for (const { object, templates } of inventory.workloads.filter(({ batch }) => batch)) {
-      for (const path of templates.flatMap((template) =>
-        itemsAt(object, ...template, 'spec', 'tolerations'),
-      )) {
+      const lists = templates.flatMap((template) => {
+        const list = podSpecPath(object, template, 'tolerations');
+        return list ? [list] : [];
+      });
+      for (const path of lists.flatMap((list) => itemsAt(object, ...list))) {
         if (!toleratesRemoval(valueAt(object, ...path))) continue;
         yield {
           object,
@@ -46,9 +49,17 @@ export const expendablePriority: Rule = {
     const fallback = [...classes.values()].find((one) => one['globalDefault'] === true);
     for (const { object, templates } of inventory.workloads.filter(({ batch }) => batch)) {
       for (const template of templates) {
-        const own = [...template, 'spec', 'priorityClassName'];
-        // A Volcano Job hands its own class down to its pods.
-        const path = [own, ['spec', 'priorityClassName']].find((field) => textAt(object, ...field)) ?? own;
+        const own = podSpecPath(object, template, 'priorityClassName') ?? [
+          ...template,
+          'spec',
+          'priorityClassName',
+        ];
+        // A Volcano Job and an Argo workflow hand their own class down to their pods.
+        const handed = [
+          ['spec', 'priorityClassName'],
+          [...template.slice(0, -2), 'podPriorityClassName'],
+        ];
+        const path = [own, ...handed].find((field) => textAt(object, ...field)) ?? own;
         const name = textAt(object, ...path);
         const priorityClass = name ? classes.get(name) : fallback;
         const priority =

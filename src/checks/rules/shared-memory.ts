@@ -2,8 +2,9 @@
 import type { Manifest } from '../../api/kubernetes.ts';
 import { isSharedMemoryPath, SHARED_MEMORY_FIX } from '../../api/shared-memory.ts';
 import { listAt, mapAt, textAt, valueAt } from '../../util/json.ts';
-import { commandLineOf, itemsAt } from '../fields.ts';
+import { commandLineOf } from '../fields.ts';
 import { BATCH_KINDS, KINDS } from '../kinds.ts';
+import { mainContainersOf } from '../pod-fields.ts';
 import type { Rule } from '../rule.ts';
 
 const USES_SHARED_MEMORY = /torch|deepspeed|accelerate launch|horovod|nccl|vllm|megatron|\bnemo\b/i;
@@ -50,7 +51,7 @@ export const smallSharedMemory: Rule = {
     for (const { object, templates } of inventory.workloads.filter(({ batch }) => batch)) {
       const paths = templates
         .filter((template) => valueAt(object, ...template, 'spec', 'hostIPC') !== true)
-        .flatMap((template) => itemsAt(object, ...template, 'spec', 'containers'));
+        .flatMap((template) => mainContainersOf(object, template));
       for (const path of paths) {
         const container = valueAt(object, ...path);
         const mounts = listAt(container, 'volumeMounts').map((mount) => textAt(mount, 'mountPath'));

@@ -7,6 +7,7 @@ import { listAt, textAt, valueAt } from '../../util/json.ts';
 import { commandLineOf, controllerReference, labelOf, typeOf } from '../fields.ts';
 import type { Inventory } from '../inventory.ts';
 import { BATCH_KINDS, KINDS } from '../kinds.ts';
+import { otherKindOf } from '../other-workloads.ts';
 import type { Hit, Rule } from '../rule.ts';
 import type { Workload } from '../workloads.ts';
 
@@ -39,6 +40,8 @@ function waitsForAll({ object, adopted }: Workload, template: FieldPath): boolea
   const role = valueAt(object, ...rolePath);
   if (typeOf(object) === KINDS.run)
     return !textAt(role, 'mainContainer') && textAt(role, 'purpose') !== 'Serve';
+  // Ray's pods never end by themselves.
+  if (otherKindOf(object)) return false;
   // Argo, Tekton and Spark stop their pods' helpers themselves.
   if (typeOf(object) === KINDS.pod) return (textAt(controllerReference(object), 'kind') ?? 'Job') === 'Job';
   if (adopted && textAt(object, 'metadata', 'annotations', `${GROUP}/main-container`)) return false;

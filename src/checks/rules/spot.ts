@@ -6,6 +6,7 @@ import { labelOf, nameOf } from '../fields.ts';
 import { weakSpots } from '../fragility.ts';
 import type { Inventory } from '../inventory.ts';
 import { BATCH_KINDS, KINDS } from '../kinds.ts';
+import { podSpecOf } from '../pod-fields.ts';
 import type { Rule } from '../rule.ts';
 import { asRequirements, meets } from '../selectors.ts';
 import { tolerates } from '../../api/tolerations.ts';
@@ -118,7 +119,7 @@ export const spotWithoutRetries: Rule = {
         return pool && `can get spot nodes from the NodePool ${nameOf(pool)}`;
       };
       for (const { path, template } of weakSpots(workload)) {
-        const how = exposure(valueAt(object, ...template, 'spec'));
+        const how = exposure(podSpecOf(object, template));
         if (!how) continue;
         yield {
           object,

@@ -11,7 +11,7 @@ import { itemsAt, labelOf, nameOf, typeOf } from '../fields.ts';
 import { BATCH_KINDS, KINDS } from '../kinds.ts';
 import type { Rule } from '../rule.ts';
 import { matchOf, requirementsOf } from '../selectors.ts';
-import { containersOf } from '../workloads.ts';
+import { containersOf } from '../pod-fields.ts';
 
 const WEBHOOK_KINDS = [KINDS.validatingWebhooks, KINDS.mutatingWebhooks];
 /** How long the operator waits for a renewal of its Lease, by default. */

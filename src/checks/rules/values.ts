@@ -6,17 +6,20 @@ import { isInspected } from '../coverage.ts';
 import { typeOf } from '../fields.ts';
 import type { Inventory } from '../inventory.ts';
 import { KINDS } from '../kinds.ts';
+import { isArgo } from '../pod-fields.ts';
 import type { Rule } from '../rule.ts';
 
 const NOT_TEXT =
   /^(backoffLimit(PerIndex)?|maxFailedIndexes|completions|parallelism|replicas|priority|maxRestarts|maxRetry|minSuccess|(activeDeadline|startingDeadline|terminationGracePeriod|toleration|timeout)Seconds|ttlSecondsAfterFinished|suspend|globalDefault|enableDynamicWorker)$/;
 const TEXT_MAPS = /^(labels|matchLabels|nodeSelector|selector|metadata|volumeAttributes)$/;
 
-/** A cluster has accepted its objects, and `invalid-run` reads every field of a Run. */
+/** A cluster has accepted its objects, `invalid-run` reads every field of a Run, and Argo fills in text itself. */
 const written = (inventory: Inventory): Manifest[] =>
   inventory.live
     ? []
-    : inventory.objects.filter((object) => isInspected(object) && typeOf(object) !== KINDS.run);
+    : inventory.objects.filter(
+        (object) => isInspected(object) && typeOf(object) !== KINDS.run && !isArgo(object),
+      );
 
 export const quotedNumber: Rule = {
   name: 'quoted-number',

@@ -1,12 +1,13 @@
 /** Lists what the rules read of a live cluster. It only ever reads. */
 import { UserError } from '../../util/errors.ts';
-import { JOB_KINDS } from '../../api/job-kinds.ts';
+import { JOB_KINDS, jobKindOf } from '../../api/job-kinds.ts';
 import type { Manifest } from '../../api/kubernetes.ts';
 import { blindSpots, type Finding, findingOf, runRules } from '../../checks/check.ts';
 import { controllersIn } from '../../checks/controllers.ts';
 import { typeOf } from '../../checks/fields.ts';
 import { Inventory } from '../../checks/inventory.ts';
 import { KINDS } from '../../checks/kinds.ts';
+import { OTHER_KINDS } from '../../checks/other-workloads.ts';
 import type { Rule } from '../../checks/rule.ts';
 import { hasEnded } from '../../checks/workloads.ts';
 import { omit } from '../../util/json.ts';
@@ -30,6 +31,9 @@ const RESOURCES: Resource[] = [
   NAMESPACES,
   PRIORITY_CLASSES,
   ...JOB_KINDS,
+  ...OTHER_KINDS.filter((row) => !jobKindOf(row)).map((row) =>
+    (row.clusterWide ? clusterWide : namespaced)(row.apiVersion, row.kind),
+  ),
   DEPLOYMENTS,
   VALIDATING_WEBHOOKS,
   MUTATING_WEBHOOKS,

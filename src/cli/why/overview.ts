@@ -1,5 +1,6 @@
 /** Feeds a collector from a cluster when the question names no object, or no namespace. */
-import { isBatchPod, JOB_KINDS } from '../../api/job-kinds.ts';
+import { isBatchPod, JOB_KINDS, jobKindOf } from '../../api/job-kinds.ts';
+import { controllerOf } from '../../api/kubernetes.ts';
 import { isAdopted } from '../../api/ownership.ts';
 import type { Note } from '../../api/verdict.ts';
 import type { Api } from '../../kube/api.ts';
@@ -54,7 +55,7 @@ export async function readEverything(
     uids.add(incident.spec.uid);
   });
   await reads.each(PODS, { namespace }, (pod) => {
-    if (!isBatchPod(pod)) return;
+    if (!isBatchPod(pod) && !jobKindOf(controllerOf(pod))) return;
     add(pod);
     uids.add(pod.metadata.uid);
     nodes.add(pod.spec.nodeName);

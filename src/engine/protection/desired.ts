@@ -80,7 +80,7 @@ export function bearsProtection({ metadata }: { metadata?: Metadata }): boolean 
 
 function askedLevel(pod: Pod, ancestors: Ancestors): Level {
   if (isRunPod(pod)) return levelNamed(nonEmptyAt(ancestors.owners[0]?.object?.spec, 'protection'));
-  if (isBatchPod(pod)) return levelNamed(nearestLabel(LABELS.protect, pod, ancestors));
+  if (isBatchPod(pod, ancestors.owners)) return levelNamed(nearestLabel(LABELS.protect, pod, ancestors));
   if (PER_NODE_KINDS.includes(controllerOf(pod)?.kind ?? '')) return 'None';
   // A namespace's label is meant for its jobs, not for the services beside them.
   return levelNamed(nearestLabel(LABELS.protect, pod, { owners: ancestors.owners }));

@@ -1,5 +1,5 @@
 /** The pods of other controllers that are recorded, or may be protected. Finished ones are let go, so memory follows what is live. */
-import { isBatchPod, recountsProgress, SERVICE_KINDS } from '../../api/job-kinds.ts';
+import { isBatchPod, jobKindOf, recountsProgress, SERVICE_KINDS } from '../../api/job-kinds.ts';
 import { containerStatuses, controllerOf, isFinished, type Pod } from '../../api/kubernetes.ts';
 import { LABELS } from '../../api/names.ts';
 import { isTracked } from '../../api/ownership.ts';
@@ -64,7 +64,9 @@ export class OtherPods {
 
   /** Whether a bad ending of it gets an Incident. */
   isRecorded(pod: Pod): boolean {
-    return isBatchPod(pod) || this.#alsoOwnedBy.includes(controllerOf(pod)?.kind ?? '');
+    const owner = controllerOf(pod);
+    const owners = jobKindOf(owner)?.serves ? this.#workloads.ownersOf(pod) : [];
+    return isBatchPod(pod, owners) || this.#alsoOwnedBy.includes(owner?.kind ?? '');
   }
 
   /** Services have too many pods to cache unless they are labelled. Other controllers' pods, such as Ray's, all are. */

@@ -10,7 +10,7 @@ import { RUNS } from '../../kube/resources.ts';
 import type { Change } from '../../kube/store.ts';
 import type { Owner, Workload } from '../../verdict/evidence.ts';
 import { trimWorkload } from '../../verdict/trim.ts';
-import { isSuspended } from '../../verdict/workloads.ts';
+import { isSuspended, outcomeStatus } from '../../verdict/workloads.ts';
 import { type Context, informerOf } from '../context.ts';
 import { Recent } from '../../util/recent.ts';
 import type { Kinds } from './kinds.ts';
@@ -29,7 +29,6 @@ interface Watch {
 /** Some kinds keep a record of every step in their status. Verdicts and protection read only this much. */
 function trim(workload: Workload): Workload {
   const trimmed = trimWorkload(workload);
-  const { conditions, state, completionTime } = trimmed.status ?? {};
   const podLabel = nonEmptyAt(
     workload.spec,
     'jobTargetRef',
@@ -44,7 +43,7 @@ function trim(workload: Workload): Workload {
     rollout: valueAt(workload.spec, 'rollout'),
     jobTargetRef: podLabel && { template: { metadata: { labels: { [LABELS.protect]: podLabel } } } },
   };
-  return { ...trimmed, spec, status: { conditions, state, completionTime } };
+  return { ...trimmed, spec, status: outcomeStatus(trimmed) };
 }
 
 export class Workloads {

@@ -10,8 +10,6 @@ import { type AdmissionRequest, type Hook, NOT_A_KUBELET, type Rule } from './ho
 const OWNER_RULES: Omit<Rule, 'operations'>[] = [
   ...JOB_KINDS.map((kind) => ({ apiGroups: [groupOf(kind)], resources: [kind.plural] })),
   { apiGroups: [GROUP], resources: ['dispatchers'] },
-  { apiGroups: ['argoproj.io'], resources: ['workflows'] },
-  { apiGroups: ['ray.io'], resources: ['rayjobs'] },
 ];
 
 const suspended = (object: string): string =>

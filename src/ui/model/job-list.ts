@@ -14,7 +14,10 @@ import { summaryOf } from './outline.ts';
 import type { JobList, JobRef } from './shapes.ts';
 
 /** These kinds create jobs and never finish, so they are not listed as jobs themselves. */
-const MAKERS = new Set(['CronJob', 'ScaledJob', 'Dispatcher']);
+const MAKERS = new Set([
+  'Dispatcher',
+  ...JOB_KINDS.flatMap(({ kind, startsJobs }) => (startsJobs ? kind : [])),
+]);
 
 export const LISTED_KINDS = JOB_KINDS.filter(({ kind }) => !MAKERS.has(kind));
 

@@ -2,17 +2,19 @@
 import { JOB_KINDS } from '../../api/job-kinds.ts';
 import { nonEmptyAt, valueAt } from '../../util/json.ts';
 
-export const WORKLOAD_KINDS =
-  /Job$|^(JobSet|Run|Dispatcher|Workflow|SparkApplication|Deployment|(Replica|Stateful|Daemon)Set)$/;
+const OWNER_KINDS = ['Dispatcher', 'Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet'].concat(
+  JOB_KINDS.map(({ kind }) => kind),
+);
+
+export const WORKLOAD_KINDS = new RegExp(`Job$|^(${OWNER_KINDS.join('|')})$`);
 
 /** Whether verdicts read objects of this kind. */
 export const isReadKind = (kind: string): boolean =>
   /^(Pod|Node|Event|PodDisruptionBudget|Incident)$/.test(kind) || WORKLOAD_KINDS.test(kind);
 
 const SPELLINGS = new Map(
-  ['Pod', 'Node', 'Event', 'PodDisruptionBudget', 'Incident', 'NodeClaim', 'Workload', 'Workflow']
-    .concat('SparkApplication', 'Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet')
-    .concat(JOB_KINDS.map(({ kind }) => kind))
+  ['Pod', 'Node', 'Event', 'PodDisruptionBudget', 'Incident', 'NodeClaim', 'Workload']
+    .concat(OWNER_KINDS)
     .map((kind) => [kind.toLowerCase(), kind]),
 );
 
