@@ -81,6 +81,12 @@ export const frameworkSchema = z.strictObject({
 
 export const gangSchema = z.strictObject({
   minMembers: count.min(1).optional().describe('How many pods must be placed together. Default: all.'),
+  podGroup: z
+    .boolean()
+    .optional()
+    .describe(
+      'False makes no PodGroup, so the pods keep the scheduler and the group that their templates name.',
+    ),
   minPerRole: z.record(z.string(), count).optional().describe('How many of those must be of each role.'),
   minResources: z
     .record(z.string(), z.string())

@@ -35,6 +35,7 @@ import {
   startTestOperator,
   WITH_WEBHOOKS,
 } from '../support/stage.ts';
+import { jobSetScenarios } from './jobset-scenarios.ts';
 import { create, eventAbout, handleOn, playKubelet, resourceOf, scenariosOn } from './support.ts';
 import { HAS } from '../support/versions.ts';
 
@@ -47,7 +48,11 @@ describeWithCrds('adoption', () => {
   let cluster, operator;
   beforeAll(async () => {
     cluster = await startStageCluster();
-    await installOtherCrds(cluster, ADOPTING.adopt, [VOLCANO_POD_GROUP, COSCHEDULING_POD_GROUP]);
+    await installOtherCrds(
+      cluster,
+      [...ADOPTING.adopt, 'JobSet'],
+      [VOLCANO_POD_GROUP, COSCHEDULING_POD_GROUP],
+    );
     operator = await startTestOperator(cluster, ADOPTING);
   });
   afterAll(async () => {
@@ -55,6 +60,7 @@ describeWithCrds('adoption', () => {
     await cluster?.stop();
   });
   const scenario = scenariosOn(() => cluster);
+  jobSetScenarios(scenario);
   async function apply(stage, name: string) {
     const input = caseText(name);
     expect(await cluster.kubectl(['apply', '-n', stage.namespace, '-f', '-'], { input })).toMatchObject({

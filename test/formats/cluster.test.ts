@@ -75,11 +75,10 @@ two"#comment
 
     it('become Runs and pods that the API server accepts', async () => {
       // The last two have misplaced fields, which strict validation refuses in the originals too.
-      const valid = examples(/^(kubernetes-website|volcano|kueue|kubeflow)\/.*yaml$/).filter(
-        ({ name }) =>
-          !/invalid|jobflow|other-kinds\/(?!xgboost|jax|paddle)|jobset|job_ttl|elastic-job/.test(name),
+      const valid = examples(/^(kubernetes-website|volcano|kueue|kubeflow|jobset)\/.*yaml$/).filter(
+        ({ name }) => !/invalid|jobflow|other-kinds\/(?!xgboost|jax|paddle)|job_ttl|elastic-job/.test(name),
       );
-      expect(valid.length).toBeGreaterThan(44);
+      expect(valid.length).toBeGreaterThan(70);
       for (const { name, text } of valid) {
         for (const { manifest } of load(text).runs) {
           const metadata = { ...manifest.metadata, namespace: 'default' };
@@ -106,8 +105,8 @@ two"#comment
     });
 
     it('are refused by name if they are of a kind that is not supported', () => {
-      const others = examples(/other-kinds\/(?!xgboost|jax|paddle).*yaml$|^jobset\/.*yaml$/);
-      expect(others.length).toBeGreaterThan(20);
+      const others = examples(/other-kinds\/(?!xgboost|jax|paddle).*yaml$/);
+      expect(others.length).toBeGreaterThan(0);
       for (const { text } of others) expect(() => load(text)).toThrow(/Holdfast does not run/);
     });
 

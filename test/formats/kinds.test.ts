@@ -26,6 +26,7 @@ const { load, podOf, replicas, specOf, variablesOf } = make;
 
 const SAMPLES = {
   Job: make.job(),
+  JobSet: make.jobSet([make.replicatedJob('w')]),
   VolcanoJob: make.volcano(),
   TFJob: make.tfJob({ Worker: replicas('tensorflow', 2) }),
   PyTorchJob: make.pyTorchJob({ Worker: replicas('pytorch', 2) }),

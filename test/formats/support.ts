@@ -63,6 +63,22 @@ export const job = (spec: object = {}, metadata: object = {}) => ({
   spec: { template: template(), ...spec },
 });
 
+/** One of a JobSet's `replicatedJobs`, whose Jobs each run `pods` pods at once and forgive no failure. */
+export const replicatedJob = (name: string, pods = 1, spec: object = {}, rest: object = {}) => ({
+  name,
+  template: {
+    spec: { parallelism: pods, completions: pods, backoffLimit: 0, template: template(), ...spec },
+  },
+  ...rest,
+});
+
+export const jobSet = (replicatedJobs: object[], spec: object = {}, metadata: object = {}) => ({
+  apiVersion: 'jobset.x-k8s.io/v1alpha2',
+  kind: 'JobSet',
+  metadata: { name: 's', ...metadata },
+  spec: { replicatedJobs, ...spec },
+});
+
 export const task = (name: string, replicas: number, rest: object = {}) => ({
   name,
   replicas,

@@ -415,6 +415,9 @@ spec:
                       type: integer
                       minimum: 1
                       maximum: 2147483647
+                    podGroup:
+                      description: "False makes no PodGroup, so the pods keep the scheduler and the group that their templates name."
+                      type: boolean
                     minPerRole:
                       description: How many of those must be of each role.
                       type: object
@@ -2124,6 +2127,9 @@ spec:
                           type: integer
                           minimum: 1
                           maximum: 2147483647
+                        podGroup:
+                          description: "False makes no PodGroup, so the pods keep the scheduler and the group that their templates name."
+                          type: boolean
                         minPerRole:
                           description: How many of those must be of each role.
                           type: object

@@ -51,6 +51,8 @@ async function runOfJob({ api, namespace }: Cluster, target: Target, reference: 
   );
   const run = runs.find((one) => one?.metadata.annotations?.[ANNOTATIONS.adopted] === uid);
   if (run) return run;
+  const left = job.metadata.annotations?.[ANNOTATIONS.notManaged];
+  if (left && !isAdopted(job)) throw new UserError(`${left}. To see how it stands, use: ${why}`);
   const cause = isAdopted(job) ? `${kind} ${name} has no Run` : `Holdfast does not run ${kind} ${name}`;
   throw new UserError(whyNotTaken(job) ?? `${cause}. To see how it stands, use: ${why}`);
 }

@@ -21,6 +21,7 @@ export function podGroupName({ metadata }: Run): string {
 
 /** The first that is installed, unless the templates name another scheduler. */
 export function chooseGangScheduler({ spec }: Run, installed: GangScheduler[]): GangScheduler | undefined {
+  if (spec.gang?.podGroup === false) return undefined;
   const asked = spec.roles.map(({ template }) => template.spec.schedulerName);
   return installed.find(({ name }) => asked.every((one) => !one || one === name));
 }

@@ -37,6 +37,7 @@ function ofEntry(set: JobSet, entry: Entry, isGroup: boolean): Difference[] {
     set.entries.some((one) =>
       one.dependsOn?.some((on) => on.name === entry.name && on.status === 'Complete'),
     );
+  const restartsOthers = isGroup && pods > 1 && !runsFirst;
   const limit = job.backoffLimitPerIndex === undefined ? 'backoffLimit' : 'backoffLimitPerIndex';
   const annotated = entry.metadata.annotations?.[EXCLUSIVE] ? [...path, 'template'] : [];
   const usesTpus = allContainers(job.template).some(({ resources }) =>
@@ -54,9 +55,14 @@ function ofEntry(set: JobSet, entry: Entry, isGroup: boolean): Difference[] {
       "asks for TPUs on several hosts. GKE may give TPU_WORKER_ID and TPU_WORKER_HOSTNAMES only to a Job's pods, and Holdfast makes no Jobs",
     ],
     [
-      isGroup && job[limit] !== undefined && forgivenBy(entry) > 0 && pods > 1 && !runsFirst,
+      restartsOthers && job[limit] !== undefined && forgivenBy(entry) > 0,
       [...jobPath, limit],
       not('a pod is not retried alone. Each failure that it forgives restarts the whole set'),
+    ],
+    [
+      restartsOthers && job.podFailurePolicy?.rules.some(({ action }) => action === 'Ignore'),
+      [...jobPath, 'podFailurePolicy'],
+      not('an ending that it ignores costs nothing, but restarts the whole set'),
     ],
     [
       !isGroup && mayRestart(set.spec) && separateTasks(entry),

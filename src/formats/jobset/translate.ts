@@ -6,6 +6,7 @@ import { type EarlySuccess, type RoleInput, type RunSpecInput, UNLIMITED } from 
 import { parseRanges } from '../../util/index-set.ts';
 import { unlessEmpty } from '../../util/json.ts';
 import { type Adopting, companion, deadlinesOf, finishJob, VOLUME_CLAIM } from '../finish-job.ts';
+import { GANG_SIZE } from '../settings.ts';
 import {
   type Companion,
   Diagnostics,
@@ -143,6 +144,8 @@ export function translateJobSet(manifest: Manifest, adopting?: Adopting): Transl
   const run: RunSpecInput = {
     roles: entries.map((entry) => roleOf(set, entry, isGroup, diagnostics)),
     restartScope: isGroup ? 'Group' : undefined,
+    // JobSet leaves gangs to whoever made it, as Kubeflow Trainer does with a PodGroup of its own.
+    gang: adopting && isGroup && !metadata.annotations?.[GANG_SIZE] ? { podGroup: false } : undefined,
     retries: retriesOf(set, isGroup),
     completion: completionOf(set, isGroup),
     // A JobSet waits for its images, its Secrets and its last node however long that takes.

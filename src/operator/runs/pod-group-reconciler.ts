@@ -43,7 +43,7 @@ export class PodGroupReconciler extends Prerequisite {
     if (!need || !scheduler) {
       this.settle();
       this.#written = undefined;
-      if (need) await this.#announceFallback(run);
+      if (need && run.spec.gang?.podGroup !== false) await this.#announceFallback(run);
       return;
     }
     const { clock } = this.#context;
