@@ -12,11 +12,11 @@ imagePullSecrets: []
 observeOnly: false
 # Act, and be allowed to write, only in these. Empty means all.
 namespaces: []
-# Where the operator may use Secrets: for Dispatchers, and for Volcano's ssh plugin. Empty means nowhere.
+# Where the operator may use Secrets: for Dispatchers, MPIJobs and Volcano's ssh plugin. Empty means nowhere.
 secretNamespaces: []
 # The queues that Dispatchers may reach, each as for --allow-queue.
 allowQueues: []
-# Run these kinds in their own controller's place: jaxjob, kubeflow, paddlejob, pytorchjob, tfjob, volcano, xgboostjob.
+# Run these kinds in their own controller's place: jaxjob, kubeflow, mpijob, paddlejob, pytorchjob, tfjob, volcano, xgboostjob.
 adopt: []
 # Adopt only in these. Empty means wherever the operator acts.
 adoptNamespaces: []

@@ -9,6 +9,10 @@ export interface JobKind {
   namespaced: true;
   /** Unique, which `kind` is not: two are called Job. */
   name: string;
+  /** A cluster may serve this one instead. */
+  olderVersion?: string;
+  /** Its Run is wired by its name, so a `generateName` cannot be left to the API server. */
+  needsName?: boolean;
   /** For people. Default: `kind`. */
   title?: string;
   shortNames?: string[];
@@ -93,7 +97,12 @@ export const JOB_KINDS: JobKind[] = [
     restartPolicy: 'OnFailure',
     scales: true,
   }),
-  kubeflow('MPIJob', 'mpiReplicaSpecs'),
+  kubeflow('MPIJob', 'mpiReplicaSpecs', {
+    apiVersion: 'kubeflow.org/v2beta1',
+    olderVersion: 'kubeflow.org/v1',
+    adoptWords: ['mpijob'],
+    needsName: true,
+  }),
   kubeflow('XGBoostJob', 'xgbReplicaSpecs', { adoptWords: ['xgboostjob'] }),
   kubeflow('PaddleJob', 'paddleReplicaSpecs', {
     adoptWords: ['paddlejob'],
@@ -121,6 +130,11 @@ export const JOB_KINDS: JobKind[] = [
   }),
   namespacedKind('workload.codeflare.dev/v1beta2', 'AppWrapper', { shortNames: ['aw'], wraps: true }),
 ];
+
+/** What to ask a cluster for: each row in each version that it may be served in. */
+export const JOB_RESOURCES = JOB_KINDS.flatMap((row) =>
+  row.olderVersion ? [row, { ...row, apiVersion: row.olderVersion }] : row,
+);
 
 export function kindNamed(name: string): JobKind {
   const row = JOB_KINDS.find((known) => known.name === name);

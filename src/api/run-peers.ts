@@ -7,7 +7,7 @@ const text = z.string().max(253);
 const stamp = z.strictObject({
   key: z.string().max(317).describe('Its key.'),
   value: text.describe(
-    "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name.",
+    "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N.",
   ),
   index: count.optional().describe('Give it to this index only. Default: all.'),
 });
@@ -20,6 +20,12 @@ export const membersSchema = z.strictObject({
     .optional()
     .describe(
       "Divides the role into slices of this many indexes, like a JobSet's Jobs. Names then have SLICE-INDEX_IN_SLICE in place of INDEX. Under restartScope Group, a suspension does not reopen a slice that is done.",
+    ),
+  shortNames: z
+    .boolean()
+    .optional()
+    .describe(
+      "Add the Run's Service to the pods' DNS search path, so that members resolve by bare hostname.",
     ),
   bareFirstAttempt: z
     .boolean()

@@ -4,6 +4,7 @@ import type { JobFormat } from './adopted.ts';
 import { JAX_JOB } from './jaxjob/format.ts';
 import { JOB_FORMAT } from './job/format.ts';
 import { JOB_SET_FORMAT } from './jobset/format.ts';
+import { MPI_JOB } from './mpijob/format.ts';
 import { PADDLE_JOB } from './paddlejob/format.ts';
 import { PYTORCH_JOB } from './pytorchjob/format.ts';
 import { TF_JOB } from './tfjob/format.ts';
@@ -19,6 +20,7 @@ export const JOB_FORMATS: JobFormat[] = [
   XGBOOST_JOB,
   JAX_JOB,
   PADDLE_JOB,
+  MPI_JOB,
 ];
 
 /** Those whose jobs can name Holdfast as their controller. Every operator runs these. */

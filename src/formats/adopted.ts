@@ -49,6 +49,8 @@ export interface JobFormat<Status = unknown> {
   scale?: object;
   /** The kinds that its translation generates, which the operator is allowed to write. Secrets are allowed apart. */
   companions?: JobKind[];
+  /** Every job needs a Secret, so it can run only in `secretNamespaces`, and its companions are allowed only there. */
+  needsSecret?: boolean;
   /** Objects that ask for an action on a job, and the edit of its Run for each action that has one. */
   commands?: { type: JobKind; patchFor(action: string | undefined): object | undefined };
   /** Where a job names its controller. Such a kind is run without `--adopt`, and the label `holdfast.dev/manage` sets this. */

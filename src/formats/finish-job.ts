@@ -34,6 +34,7 @@ function adoptedMetadata(job: Manifest, { run }: Adopting): Metadata {
 }
 
 export const VOLUME_CLAIM = namespacedKind('v1', 'PersistentVolumeClaim');
+export const CONFIG_MAP = namespacedKind('v1', 'ConfigMap');
 
 /** The operator may write only Secrets, and the kinds in the format's `companions`. */
 export function companion(type: JobKind, metadata: Metadata, body: object, source: FieldPath): Companion {

@@ -7,6 +7,7 @@ import { JOB_FORMATS } from './adoptable.ts';
 import { translateCronJob } from './cronjob/translate.ts';
 import { type DispatcherTranslated, translateDispatcher } from './dispatcher.ts';
 import { translateScaledJob } from './keda/translate.ts';
+import { MPI_JOB_V1 } from './mpijob/v1.ts';
 import { translateRun } from './native.ts';
 import { withArticle } from '../util/text.ts';
 import { nearest } from './spelling.ts';
@@ -16,6 +17,7 @@ const FORMATS = [
   { apiVersion: API_VERSION, kind: 'Run', translate: translateRun },
   ...JOB_FORMATS.map(({ type, translate }) => ({ ...type, translate })),
   { ...CRON_JOB, translate: translateCronJob },
+  MPI_JOB_V1,
 ];
 
 const QUEUE_FORMATS = [

@@ -1,5 +1,6 @@
 /** The metadata of a submitted object: what is legal, and what a dump carries that must not be resubmitted. */
 import * as z from 'zod';
+import { jobKindOf } from '../api/job-kinds.ts';
 import type { Manifest, Metadata } from '../api/kubernetes.ts';
 import { ANNOTATIONS } from '../api/names.ts';
 import { LIMITS } from '../api/run-spec.ts';
@@ -105,5 +106,15 @@ export function submittableCompanion(manifest: Manifest): Manifest {
     metadata: submittable(metadata),
     spec: allocated ? omit(spec, ['clusterIP', 'clusterIPs']) : spec,
     status: undefined,
+  };
+}
+
+/** Completes the `generateName` of a kind that needs its name before it is submitted. */
+export function withName(manifest: Manifest, suffix: string): Manifest {
+  const { name, generateName, ...rest } = manifest.metadata;
+  if (name || typeof generateName !== 'string' || !jobKindOf(manifest)?.needsName) return manifest;
+  return {
+    ...manifest,
+    metadata: { name: generateName.slice(0, LIMITS.nameLength - suffix.length) + suffix, ...rest },
   };
 }

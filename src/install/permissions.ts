@@ -28,16 +28,17 @@ function rule(groups: string | string[], resources: string[], verbs: string[], n
 const on = (type: JobKind, verbs: string[], subresource = ''): PolicyRule =>
   rule(groupOf(type), [type.plural + subresource], verbs);
 
+/** A claim is never changed. */
+const keeping = (made: JobKind): PolicyRule =>
+  on(made, ['get', 'create', ...(made.kind === 'PersistentVolumeClaim' ? [] : ['patch'])]);
+
 /** In the namespaces where it adopts jobs. A job gets its status written, owns its Run, and is deleted after its TTL. */
-export const adopting = ({ type, commands, companions = [] }: JobFormat): PolicyRule[] => [
+export const adopting = ({ type, commands, companions = [], needsSecret }: JobFormat): PolicyRule[] => [
   on(type, ['patch', 'delete']),
   on(type, ['patch'], '/status'),
   on(type, ['update'], '/finalizers'),
   ...(commands ? [on(commands.type, ['delete'])] : []),
-  // A claim is never changed.
-  ...companions.map((made) =>
-    on(made, ['get', 'create', ...(made.kind === 'PersistentVolumeClaim' ? [] : ['patch'])]),
-  ),
+  ...(needsSecret ? [] : companions.map(keeping)),
 ];
 
 export const watching = (type: JobKind): PolicyRule => on(type, WATCH);
@@ -97,7 +98,10 @@ export const RUNNING: PolicyRule[] = [
 export const READING_LOGS: PolicyRule[] = [rule('', ['pods/log'], ['get'])];
 
 /** Only in `secretNamespaces`. It reads Secrets by name, and never lists them. */
-export const USING_SECRETS: PolicyRule[] = [rule('', ['secrets'], ['get', 'create', 'patch', 'delete'])];
+export const USING_SECRETS: PolicyRule[] = [
+  rule('', ['secrets'], ['get', 'create', 'patch', 'delete']),
+  ...JOB_FORMATS.flatMap(({ needsSecret, companions = [] }) => (needsSecret ? companions.map(keeping) : [])),
+];
 
 export const registering = (type: 'validating' | 'mutating'): PolicyRule =>
   rule(ADMISSION, [`${type}webhookconfigurations`], ['get', 'patch'], CONFIGURATION_NAME);

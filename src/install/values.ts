@@ -40,7 +40,7 @@ export const valuesSchema = z.strictObject({
   observeOnly: flag(false, 'Record Incidents, and run and protect nothing.'),
   namespaces: namespaces('Act, and be allowed to write, only in these. Empty means all.'),
   secretNamespaces: namespaces(
-    "Where the operator may use Secrets: for Dispatchers, and for Volcano's ssh plugin. Empty means nowhere.",
+    "Where the operator may use Secrets: for Dispatchers, MPIJobs and Volcano's ssh plugin. Empty means nowhere.",
   ),
   allowQueues: listOf(word, 'The queues that Dispatchers may reach, each as for --allow-queue.'),
   adopt: listOf(

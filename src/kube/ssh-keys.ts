@@ -2,6 +2,7 @@ import { generateKeyPair } from 'node:crypto';
 import { promisify } from 'node:util';
 import type { Manifest } from '../api/kubernetes.ts';
 import { ANNOTATIONS } from '../api/names.ts';
+import { sshFilesOf } from '../api/ssh-secrets.ts';
 
 /** Gives a Secret that asks for it a new key pair. Any other object comes back as it is. */
 export async function withSshKeys(manifest: Manifest): Promise<Manifest> {
@@ -13,7 +14,8 @@ export async function withSshKeys(manifest: Manifest): Promise<Manifest> {
   const { pki, ssh } = (await import('node-forge')).default;
   const { n, e } = pki.privateKeyFromPem(pem);
   const line = `${ssh.publicKeyToOpenSSH(pki.setRsaPublicKey(n, e)).trim()}\n`;
-  const keys = { id_rsa: pem, 'id_rsa.pub': line, authorized_keys: line };
+  const pair = { privateKey: pem, publicKey: line };
+  const keys = Object.fromEntries(sshFilesOf(manifest['type']).map(({ key, half }) => [key, pair[half]]));
   const stringData = { ...(manifest['stringData'] as object), ...keys };
   return { ...manifest, metadata: { ...manifest.metadata, annotations }, stringData };
 }

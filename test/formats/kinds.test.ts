@@ -32,6 +32,7 @@ const SAMPLES = {
   PyTorchJob: make.pyTorchJob({ Worker: replicas('pytorch', 2) }),
   XGBoostJob: make.xgBoostJob({ Master: replicas('xgboost', 1), Worker: replicas('xgboost', 2) }),
   JAXJob: make.jaxJob({ Worker: replicas('jax', 2) }),
+  MPIJob: make.mpiJob({ Launcher: replicas('mpi', 1), Worker: replicas('mpi', 2) }),
   PaddleJob: make.paddleJob({ Worker: replicas('paddle', 2) }),
 };
 
@@ -65,47 +66,56 @@ it('--adopt names exactly the kinds that have a format and a controller of their
     new Set(JOB_FORMATS.flatMap(({ type, controller }) => (controller ? type.name : []))),
   ));
 
-describe.each(JOB_FORMATS)('the format of $type.name', ({ type, controller, companions = [] }) => {
-  const sample = SAMPLES[type.name];
+describe.each(JOB_FORMATS)(
+  'the format of $type.name',
+  ({ type, controller, companions = [], needsSecret }) => {
+    const sample = SAMPLES[type.name];
 
-  it('has a folder, and is known to run, check, ui, uninstall and the manual', () => {
-    expect(JOB_KINDS).toContain(type);
-    const folder = (type.adoptWords?.[0] ?? type.name).toLowerCase();
-    expect(readdirSync(join(root, 'src/formats', folder))).toContain('format.ts');
-    const [role] = specOf(sample).roles;
-    expect(role.template.metadata.labels[type.nameLabels[0]]).toBe(sample.metadata.name);
-    expect(SUPPORTED).toContain(type.title ?? type.kind);
-    expect(BATCH_KINDS).toContain(typeOf(type));
-    const workload = workloadOf(sample);
-    expect(podLabels(workload, workload.templates[0]).known.get(type.nameLabels[0])).toBe(
-      sample.metadata.name,
-    );
-    expect(LISTED_KINDS).toContain(type);
-    expect(covers(UNINSTALLING, type, '/status')).toBe(true);
-    for (const page of ['formats', 'adoption'])
-      expect(readFileSync(join(root, `docs/${page}.md`), 'utf8')).toContain(type.title ?? type.kind);
-  });
+    it('has a folder, and is known to run, check, ui, uninstall and the manual', () => {
+      expect(JOB_KINDS).toContain(type);
+      const folder = (type.adoptWords?.[0] ?? type.name).toLowerCase();
+      expect(readdirSync(join(root, 'src/formats', folder))).toContain('format.ts');
+      const [role] = specOf(sample).roles;
+      expect(role.template.metadata.labels[type.nameLabels[0]]).toBe(sample.metadata.name);
+      expect(SUPPORTED).toContain(type.title ?? type.kind);
+      expect(BATCH_KINDS).toContain(typeOf(type));
+      const workload = workloadOf(sample);
+      expect(podLabels(workload, workload.templates[0]).known.get(type.nameLabels[0])).toBe(
+        sample.metadata.name,
+      );
+      expect(LISTED_KINDS).toContain(type);
+      expect(covers(UNINSTALLING, type, '/status')).toBe(true);
+      for (const page of ['formats', 'adoption'])
+        expect(readFileSync(join(root, `docs/${page}.md`), 'utf8')).toContain(type.title ?? type.kind);
+    });
 
-  if (!controller) return;
-  it('is adopted by its word, with its permissions and its CRD, and its own controller is recognised', async () => {
-    const adopt = adoptOption('').parseArg(type.adoptWords[0], undefined);
-    expect(adopt).toEqual([type.name]);
-    const rules = rulesUnder(await readValues({ adopt }));
-    const written = JOB_FORMATS.filter(
-      (other) => other.controller && covers(rules, other.type, '/finalizers'),
-    );
-    expect(written.map((other) => other.type)).toEqual([type]);
-    for (const companion of companions) expect(covers(rules, companion)).toBe(true);
-    expect(standInCrds(adopt)[0].metadata.name).toBe(`${type.plural}.${groupOf(type)}`);
-    const [program] = programsIn({ labels: Object.fromEntries([controller.label]) }, make.template());
-    expect(program.controls.kinds).toContain(type.name);
-  });
-});
+    if (!controller) return;
+    it('is adopted by its word, with its permissions and its CRD, and its own controller is recognised', async () => {
+      const adopt = adoptOption('').parseArg(type.adoptWords[0], undefined);
+      expect(adopt).toEqual([type.name]);
+      const rules = rulesUnder({
+        ...(await readValues({ adopt })),
+        secretNamespaces: needsSecret ? ['a'] : [],
+      });
+      const written = JOB_FORMATS.filter(
+        (other) => (other.type === type || !other.managedByField) && covers(rules, other.type, '/finalizers'),
+      );
+      expect(written.map((other) => other.type)).toEqual([type]);
+      for (const companion of companions) expect(covers(rules, companion)).toBe(true);
+      expect(standInCrds(adopt)[0].metadata.name).toBe(`${type.plural}.${groupOf(type)}`);
+      const [program] = programsIn({ labels: Object.fromEntries([controller.label]) }, make.template());
+      expect(program.controls.kinds).toContain(type.name);
+    });
+  },
+);
 
 it('--adopt kubeflow takes, and is allowed, no more than in the first release', () => {
   expect(ADOPTION_WORDS.get('kubeflow')).toEqual(['TFJob', 'PyTorchJob']);
   const rules = rulesUnder(valuesOf([{ adopt: ['kubeflow'] }]));
-  const written = KUBEFLOW_KINDS.filter((type) => covers(rules, type, '/finalizers'));
+  // An MPIJob can name Holdfast as its controller, so every operator may write one.
+  const written = KUBEFLOW_KINDS.filter(
+    (type) => type.kind !== 'MPIJob' && covers(rules, type, '/finalizers'),
+  );
   expect(written.map(({ kind }) => kind)).toEqual(['TFJob', 'PyTorchJob']);
 });
 

@@ -50,6 +50,10 @@ export const pyTorchJob = kubeflow('PyTorchJob', 'pytorchReplicaSpecs');
 export const xgBoostJob = kubeflow('XGBoostJob', 'xgbReplicaSpecs');
 export const jaxJob = kubeflow('JAXJob', 'jaxReplicaSpecs');
 export const paddleJob = kubeflow('PaddleJob', 'paddleReplicaSpecs');
+export const mpiJob = (roles: object, spec: object = {}, metadata: object = {}) => ({
+  ...kubeflow('MPIJob', 'mpiReplicaSpecs')(roles, spec, metadata),
+  apiVersion: 'kubeflow.org/v2beta1',
+});
 
 export const template = (spec: object = {}, metadata?: object) => ({
   ...(metadata && { metadata }),

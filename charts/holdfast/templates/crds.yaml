@@ -184,6 +184,9 @@ spec:
                             type: integer
                             minimum: 1
                             maximum: 2147483647
+                          shortNames:
+                            description: "Add the Run's Service to the pods' DNS search path, so that members resolve by bare hostname."
+                            type: boolean
                           bareFirstAttempt:
                             description: "Name the first pod of an index PREFIX-INDEX, and later ones PREFIX-INDEX-rATTEMPT."
                             type: boolean
@@ -202,7 +205,7 @@ spec:
                                 value:
                                   type: string
                                   maxLength: 253
-                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
+                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                 index:
                                   description: "Give it to this index only. Default: all."
                                   type: integer
@@ -223,7 +226,7 @@ spec:
                                 value:
                                   type: string
                                   maxLength: 253
-                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
+                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                 index:
                                   description: "Give it to this index only. Default: all."
                                   type: integer
@@ -244,7 +247,7 @@ spec:
                                 value:
                                   type: string
                                   maxLength: 253
-                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
+                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                 index:
                                   description: "Give it to this index only. Default: all."
                                   type: integer
@@ -1923,6 +1926,9 @@ spec:
                                 type: integer
                                 minimum: 1
                                 maximum: 2147483647
+                              shortNames:
+                                description: "Add the Run's Service to the pods' DNS search path, so that members resolve by bare hostname."
+                                type: boolean
                               bareFirstAttempt:
                                 description: "Name the first pod of an index PREFIX-INDEX, and later ones PREFIX-INDEX-rATTEMPT."
                                 type: boolean
@@ -1941,7 +1947,7 @@ spec:
                                     value:
                                       type: string
                                       maxLength: 253
-                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
+                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                     index:
                                       description: "Give it to this index only. Default: all."
                                       type: integer
@@ -1962,7 +1968,7 @@ spec:
                                     value:
                                       type: string
                                       maxLength: 253
-                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
+                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                     index:
                                       description: "Give it to this index only. Default: all."
                                       type: integer
@@ -1983,7 +1989,7 @@ spec:
                                     value:
                                       type: string
                                       maxLength: 253
-                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(SLICE+N), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name."
+                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                     index:
                                       description: "Give it to this index only. Default: all."
                                       type: integer

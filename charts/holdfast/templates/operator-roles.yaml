@@ -240,6 +240,15 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, create]
+  - apiGroups: [kubeflow.org]
+    resources: [mpijobs]
+    verbs: [patch, delete]
+  - apiGroups: [kubeflow.org]
+    resources: [mpijobs/status]
+    verbs: [patch]
+  - apiGroups: [kubeflow.org]
+    resources: [mpijobs/finalizers]
+    verbs: [update]
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [create]
@@ -377,6 +386,17 @@ rules:
     resources: [paddlejobs/finalizers]
     verbs: [update]
   {{- end }}
+  {{- if (or (has "mpijob" $.Values.adopt)) }}
+  - apiGroups: [kubeflow.org]
+    resources: [mpijobs]
+    verbs: [patch, delete]
+  - apiGroups: [kubeflow.org]
+    resources: [mpijobs/status]
+    verbs: [patch]
+  - apiGroups: [kubeflow.org]
+    resources: [mpijobs/finalizers]
+    verbs: [update]
+  {{- end }}
 {{- if (not (or $.Values.adoptNamespaces $.Values.namespaces)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -428,6 +448,9 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, create, patch]
 {{- range $item := $.Values.secretNamespaces }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

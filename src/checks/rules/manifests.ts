@@ -1,6 +1,6 @@
 /** Objects that would be refused or that no rule reads, and that would otherwise pass for clean. */
 import { groupBy } from '../../util/grouping.ts';
-import { JOB_KINDS, SERVICE_KINDS } from '../../api/job-kinds.ts';
+import { JOB_RESOURCES, SERVICE_KINDS } from '../../api/job-kinds.ts';
 import type { Manifest } from '../../api/kubernetes.ts';
 import { isJobKind, treatmentOf } from '../../formats/kinds.ts';
 import { mentionsOf } from '../annotations.ts';
@@ -82,7 +82,7 @@ function unlistedOwners(inventory: Inventory): Manifest[] {
     );
     if (!apiVersion || !kind || SERVICE_KINDS.includes(kind)) return [];
     if (
-      [...JOB_KINDS, ...OTHER_KINDS].some(
+      [...JOB_RESOURCES, ...OTHER_KINDS].some(
         (listed) => listed.apiVersion === apiVersion && listed.kind === kind,
       )
     )

@@ -1,6 +1,6 @@
 /** Lists what the rules read of a live cluster. It only ever reads. */
 import { UserError } from '../../util/errors.ts';
-import { JOB_KINDS, jobKindOf } from '../../api/job-kinds.ts';
+import { JOB_RESOURCES, jobKindOf } from '../../api/job-kinds.ts';
 import type { Manifest } from '../../api/kubernetes.ts';
 import { blindSpots, type Finding, findingOf, runRules } from '../../checks/check.ts';
 import { controllersIn } from '../../checks/controllers.ts';
@@ -30,7 +30,7 @@ const RESOURCES: Resource[] = [
   NODES,
   NAMESPACES,
   PRIORITY_CLASSES,
-  ...JOB_KINDS,
+  ...JOB_RESOURCES,
   ...OTHER_KINDS.filter((row) => !jobKindOf(row)).map((row) =>
     (row.clusterWide ? clusterWide : namespaced)(row.apiVersion, row.kind),
   ),

@@ -1,9 +1,11 @@
 /** Finds and reads the manifest files that a command is given. */
+import { randomUUID } from 'node:crypto';
 import { createReadStream, type Dirent } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { MAX_FILE_BYTES } from '../../manifest/encoding.ts';
 import { readManifests, refusal } from '../../manifest/read.ts';
+import { withName } from '../../formats/metadata.ts';
 import { type ManifestFile, type Workloads, workloadsOf } from '../../formats/workloads.ts';
 import { filesUnder, whyUnreadable } from './files.ts';
 import { readBounded } from '../../util/io.ts';
@@ -72,5 +74,8 @@ export async function loadFiles(names: string[]): Promise<LoadedFile[]> {
 
 /** Throws one UserError with every problem of every file. */
 export async function loadWorkloads(files: string[]): Promise<Workloads> {
-  return workloadsOf(await loadFiles(files));
+  const loaded = await loadFiles(files);
+  for (const object of loaded.flatMap(({ reading }) => reading.objects))
+    object.manifest = withName(object.manifest, randomUUID().slice(0, 5));
+  return workloadsOf(loaded);
 }

@@ -1,5 +1,5 @@
 /** Feeds a collector from a cluster: stored Incidents, and whatever the cluster itself still has. */
-import { JOB_KINDS } from '../../api/job-kinds.ts';
+import { JOB_RESOURCES } from '../../api/job-kinds.ts';
 import type { Event, KubeObject } from '../../api/kubernetes.ts';
 import { isAdopted, runRefsOf } from '../../api/ownership.ts';
 import type { Note } from '../../api/verdict.ts';
@@ -47,7 +47,7 @@ class ClusterReader {
     const { kind, name, namespace } = this.#target;
     if (namespace) this.#namespaces.add(namespace);
     else this.#nodeNames.add(name);
-    const candidates = JOB_KINDS.filter((known) => isKind(this.#target, known.kind));
+    const candidates = JOB_RESOURCES.filter((known) => isKind(this.#target, known.kind));
     const jobs = await Promise.all(candidates.map((known) => this.#owners.read(known, { namespace, name })));
     // An adopted job's Run knows what it waits for, even while it has no pod.
     const runs = jobs.flatMap((job) => (job && isAdopted(job) ? runRefsOf(job) : []));
@@ -137,7 +137,7 @@ class ClusterReader {
       const names = new Set(pods.flatMap((pod) => stems(pod.name)));
       const add = (job: KubeObject): unknown =>
         names.has(job.metadata.name) && this.#collector.addObject(job);
-      await Promise.all(JOB_KINDS.map((resource) => reads.each(resource, { namespace }, add)));
+      await Promise.all(JOB_RESOURCES.map((resource) => reads.each(resource, { namespace }, add)));
     }
   }
 

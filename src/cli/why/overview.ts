@@ -1,5 +1,5 @@
 /** Feeds a collector from a cluster when the question names no object, or no namespace. */
-import { isBatchPod, JOB_KINDS, jobKindOf } from '../../api/job-kinds.ts';
+import { isBatchPod, JOB_RESOURCES, jobKindOf } from '../../api/job-kinds.ts';
 import { controllerOf } from '../../api/kubernetes.ts';
 import { isAdopted } from '../../api/ownership.ts';
 import type { Note } from '../../api/verdict.ts';
@@ -24,7 +24,7 @@ export async function readNamesakes(api: Api, target: Target, collector: Collect
   await reads.each(EVENTS, { fieldSelector: `involvedObject.name=${target.name}` }, ({ involvedObject }) => {
     if (isKind(target, involvedObject.kind ?? '')) found.add(involvedObject.namespace);
   });
-  for (const resource of [PODS, ...JOB_KINDS].filter(({ kind }) => isKind(target, kind)))
+  for (const resource of [PODS, ...JOB_RESOURCES].filter(({ kind }) => isKind(target, kind)))
     await reads.each(resource, { fieldSelector: `metadata.name=${target.name}` }, ({ metadata }) => {
       found.add(metadata.namespace);
     });
@@ -63,7 +63,7 @@ export async function readEverything(
   // The API server answers 403 even for kinds that it does not serve, so those refusals are not worth a note.
   const optional = new ClusterReads(api);
   const unrecorded = new Set<string>();
-  for (const kind of JOB_KINDS)
+  for (const kind of JOB_RESOURCES)
     await (kind.apiVersion === 'batch/v1' ? reads : optional).each(kind, { namespace }, (job) => {
       add(job);
       // All of a Run's bad endings have Incidents, so the Events of its other pods could only mislead.

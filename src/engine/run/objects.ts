@@ -92,6 +92,7 @@ export function buildPod(run: Run, start: Start, patches: PodPatch[] = []): Mani
     hostname: memberHostname(run.metadata.name, start.role, start.index),
     ...(run.spec.service === 'Headless' && { subdomain: serviceName(run) }),
     ...template.spec,
+    ...(start.role.members?.shortNames && { dnsConfig: searchingPeers(run, template.spec) }),
     ...Object.assign({}, ...patches.map((patch) => patch.spec)),
     // A member that restarted in place would come back to peers that have moved on.
     restartPolicy: SCOPES[run.spec.restartScope].isGroup ? 'Never' : (template.spec.restartPolicy ?? 'Never'),
@@ -113,6 +114,11 @@ export function buildPod(run: Run, start: Start, patches: PodPatch[] = []): Mani
       sentTo: start.sentTo,
     },
   );
+}
+
+function searchingPeers(run: Run, { dnsConfig }: PodSpec): PodSpec['dnsConfig'] {
+  const domain = `${serviceName(run)}.${run.metadata.namespace}.svc.cluster.local`;
+  return { ...dnsConfig, searches: editList(dnsConfig?.searches, (own) => [...new Set([...own, domain])]) };
 }
 
 function podMetadata(

@@ -25,7 +25,9 @@ export function stamped(
   };
   const expand = (text: string): string =>
     text
-      .replace(/\$\(SLICE\+(\d+)\)/g, (_, offset: string) => String(slice + Number(offset)))
+      .replace(/\$\((SLICE|INDEX)\+(\d+)\)/g, (_, name: string, offset: string) =>
+        String(Number(values[name]?.()) + Number(offset)),
+      )
       .replace(/\$\(([A-Z_]+)\)/g, (whole, name: string) => String(values[name]?.() ?? whole));
   return Object.fromEntries(
     (role.members?.[field] ?? [])

@@ -7,6 +7,7 @@ import { type RetryRule, type RoleInput, type RunSpecInput, UNLIMITED } from '..
 import { type Adopting, deadlinesOf, finishJob } from '../finish-job.ts';
 import { marksForPodGroup, NEEDS_SCHEDULER, schedulerMarks } from '../job-marks.ts';
 import { unlessEmpty } from '../../util/json.ts';
+import { withName } from '../metadata.ts';
 import { adoptTemplate, leaveSchedulerToGang } from '../pod-template.ts';
 import { FAILURE_CAUSES } from '../retry-causes.ts';
 import { type Companion, Diagnostics, origin, parseObject, type Translated } from '../translation.ts';
@@ -20,9 +21,12 @@ import {
   specSchemaOf,
 } from './schema.ts';
 
-export const TRAINING_OPERATOR = 'kubeflow.org/training-operator';
 export const label = (name: string): string => `training.kubeflow.org/${name}`;
-export const operatorName = (kind: string): string => `${kind.toLowerCase()}-controller`;
+export const operatorName = ({ operator, type }: KubeflowKind): string =>
+  operator ?? `${type.kind.toLowerCase()}-controller`;
+/** The value of `managedBy` that stands for the kind's own controller. */
+export const ownManager = ({ operator = 'training-operator' }: KubeflowKind): string =>
+  `kubeflow.org/${operator}`;
 
 /** Under `ExitCode` these are final, and a signal's 128 and above are retried. */
 const PERMANENT_CODES = Array.from({ length: 127 }, (_, i) => i + 1);
@@ -37,8 +41,13 @@ export interface Training<Fields = unknown> {
   adopting?: Adopting;
 }
 
-interface Plan extends Pick<RunSpecInput, 'restartScope' | 'framework' | 'completion'> {
-  ofRole?(role: Replicas): Pick<RoleInput, 'purpose' | 'elastic' | 'minSucceeded' | 'members'>;
+export interface Plan extends Pick<
+  RunSpecInput,
+  'restartScope' | 'framework' | 'completion' | 'serviceName'
+> {
+  ofRole?(role: Replicas): Pick<RoleInput, 'purpose' | 'elastic' | 'minSucceeded' | 'members' | 'after'>;
+  /** Its failures are retried whatever the roles' restart policies, this many times unless `runPolicy` says. */
+  defaultBackoffLimit?: number;
   /** The failure of this role's pods does not fail the job. */
   tolerated?: string;
   /** How many pods can get on with the work, if not only all. */
@@ -55,7 +64,8 @@ export interface TrainingKind<Fields> extends KubeflowKind {
 }
 
 /** The port that the role's main container declares, which is added if it does not. */
-function ensurePort({ container, port }: KubeflowKind, { template }: Replicas): number {
+function ensurePort({ container, port }: KubeflowKind, { template }: Replicas): number | undefined {
+  if (!port) return undefined;
   const main = template.spec.containers.find(({ name }) => name === container);
   const declared = main?.ports?.find(({ name }) => name === port.name);
   if (main && !declared && !main.ports?.some(({ containerPort }) => containerPort === port.containerPort))
@@ -103,7 +113,7 @@ function roleOf(
     [label('job-name')]: metadata.name,
     [label('replica-type')]: name,
     // The Services of an original job of the same name would select pods that had this too.
-    [label('operator-name')]: adopting && operatorName(kind.type.kind),
+    [label('operator-name')]: adopting && operatorName(kind),
   };
   const equivalents = new Map(metadata.name ? [] : [[label('job-name'), LABELS.run]]);
   const template = adoptTemplate(role.template, { path, labels, equivalents }, diagnostics);
@@ -139,6 +149,7 @@ function retriesOf(
   { backoffLimit }: RunPolicy,
   plan: Plan,
 ): RunSpecInput['retries'] {
+  if (plan.defaultBackoffLimit !== undefined) return { failures: backoffLimit ?? plan.defaultBackoffLimit };
   const rules = roles.flatMap(({ name, restartPolicy }): RetryRule[] => {
     const action = name === plan.tolerated ? 'FailIndex' : 'FailRun';
     if (restartPolicy === 'Never') return [{ action, causes: FAILURE_CAUSES, roles: [name] }];
@@ -183,7 +194,7 @@ function gangOf(
   };
 }
 
-function policyOf({ spec, diagnostics, adopting }: Training): RunPolicy {
+function policyOf({ kind, spec, diagnostics, adopting }: Training): RunPolicy {
   const old = OLD_POLICY_FIELDS.filter((field) => spec[field] !== undefined);
   for (const field of old)
     diagnostics.warn(['spec', field], `is read as runPolicy.${field}, where Kubeflow now expects it`);
@@ -197,7 +208,7 @@ function policyOf({ spec, diagnostics, adopting }: Training): RunPolicy {
       at('cleanPodPolicy'),
       'finished pods are kept, but those that still run at the end are stopped',
     );
-  if (policy.managedBy !== undefined && ![TRAINING_OPERATOR, JOB_CONTROLLER].includes(policy.managedBy))
+  if (policy.managedBy !== undefined && ![ownManager(kind), JOB_CONTROLLER].includes(policy.managedBy))
     diagnostics.notHonoured(at('managedBy'), 'Holdfast runs the Run');
   if (policy.schedulingPolicy && !adopting)
     diagnostics.warn(
@@ -219,7 +230,8 @@ function finishTraining(training: Training, plan: Plan): Translated {
     completion: plan.completion && unlessEmpty(plan.completion),
     deadlines: deadlinesOf(policy.activeDeadlineSeconds),
     suspend: policy.suspend || undefined,
-    service: adopting && 'PerMember',
+    service: adopting && !plan.serviceName ? 'PerMember' : undefined,
+    serviceName: plan.serviceName,
     cleanup: policy.cleanPodPolicy === 'All' ? 'DeleteAllPods' : undefined,
     ttlSecondsAfterFinished: policy.ttlSecondsAfterFinished,
   };
@@ -236,7 +248,11 @@ export function translateTraining<Fields>(
   adopting?: Adopting,
 ): Translated {
   const diagnostics = new Diagnostics();
-  const parsed = parseObject<Training<Fields>['spec']>(manifest, specSchemaOf(kind), adopting && diagnostics);
+  const parsed = parseObject<Training<Fields>['spec']>(
+    withName(manifest, 'xxxxx'),
+    specSchemaOf(kind),
+    adopting && diagnostics,
+  );
   if (!parsed.ok) return parsed;
   const { metadata, spec } = parsed;
   const field = metadata.name === undefined && kind.namesHosts ? 'generateName' : 'name';

@@ -7,7 +7,7 @@ import type { Obstacle } from '../../engine/run/world.ts';
 import { valueAt } from '../../util/json.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 import type { JobFormat, OriginalController, StoredJob } from '../adopted.ts';
-import { label, operatorName, TRAINING_OPERATOR, type TrainingKind, translateTraining } from './common.ts';
+import { label, operatorName, ownManager, type TrainingKind, translateTraining } from './common.ts';
 import type { KubeflowKind } from './schema.ts';
 
 interface Condition extends Obstacle {
@@ -29,6 +29,14 @@ interface Status {
 
 type Job = StoredJob<Status>;
 
+/** Where a kind's status differs from the training operator's. */
+interface StatusRules {
+  /** It is Running only once all its pods are. */
+  runsWhenWhole?: boolean;
+  /** Its own reason for each of a Run's reasons to fail. */
+  failureReasons?: Record<string, string>;
+}
+
 /** kubectl shows the last condition as the job's state, so one that comes to hold moves to the end. */
 class Conditions {
   list: Condition[];
@@ -46,14 +54,14 @@ class Conditions {
     return this.list.some((condition) => condition.type === type && condition.status === 'True');
   }
 
-  set(type: string, what: string, reason = type): void {
+  set(type: string, what: string, reason?: string): void {
     if (this.holds(type)) return;
     const rival = { Running: 'Restarting', Restarting: 'Running' }[type];
     const others = this.list.filter((condition) => condition.type !== type && condition.type !== rival);
     this.list = [...others, this.#condition(type, 'True', reason, what)];
   }
 
-  clear(type: string, what: string, reason = type): void {
+  clear(type: string, what: string, reason?: string): void {
     if (this.holds(type))
       this.list = this.list.map((old) =>
         old.type === type ? this.#condition(type, 'False', reason, what) : old,
@@ -61,19 +69,19 @@ class Conditions {
   }
 
   /** Nothing that it was doing holds any longer. */
-  settle(type: string, what: string, reason = type): void {
+  settle(type: string, what: string, reason = this.#job.kind + type): void {
     for (const other of ['Running', 'Restarting', 'Suspended'])
       if (other !== type) this.clear(other, what, reason);
     this.set(type, what, reason);
   }
 
-  #condition(type: string, status: string, reason: string, what: string): Condition {
+  #condition(type: string, status: string, reason: string | undefined, what: string): Condition {
     const { kind, metadata } = this.#job;
     const message = `${kind} ${metadata.namespace}/${metadata.name} ${what}`;
     return {
       type,
       status,
-      reason: kind + reason,
+      reason: reason ?? kind + type,
       message,
       lastUpdateTime: this.#time,
       lastTransitionTime: this.#time,
@@ -89,11 +97,8 @@ function exhaustedRole({ metadata, spec, status }: Run): string | undefined {
 }
 
 /** `failed` counts only what was not retried, since pipelines give up on a job as soon as it is above 0. */
-function replicaStatuses(
-  { type: { kind, scales }, types }: KubeflowKind,
-  job: Job,
-  run: Run,
-): Status['replicaStatuses'] {
+function replicaStatuses(kind: KubeflowKind, job: Job, run: Run): Status['replicaStatuses'] {
+  const { types } = kind;
   const entries = progressOf(run).roles.map(({ name, replicas, running, done, failed }) => {
     const selector = `${label('job-name')}=${job.metadata.name},${label('operator-name')}=${operatorName(kind)},${label('replica-type')}=${name}`;
     const status = {
@@ -101,27 +106,29 @@ function replicaStatuses(
       // As in Kubeflow, those that still ran when the job succeeded count as having succeeded.
       succeeded: (run.status?.phase === 'Succeeded' ? replicas - failed.size : done.size) || undefined,
       failed: failed.size || (exhaustedRole(run) === name ? 1 : undefined),
-      selector: scales ? selector : undefined,
+      selector: kind.type.scales ? selector : undefined,
     };
     return [types.find((type) => type.toLowerCase() === name) ?? name, status] as const;
   });
   return Object.fromEntries(entries);
 }
 
-function statusOf(kind: KubeflowKind, job: Job, run: Run, now: number): Status {
+function statusOf(kind: KubeflowKind, rules: StatusRules, job: Job, run: Run, now: number): Status {
   const conditions = new Conditions(job, now);
-  const { phase, message = '', reason, running = 0, recentEndings, completionTime } = run.status ?? {};
+  const { phase, message = '', reason = '', running = 0, recentEndings, completionTime } = run.status ?? {};
   if (phase === 'Succeeded') conditions.settle(phase, 'successfully completed.');
-  else if (phase === 'Failed') conditions.settle(phase, `has failed: ${message}`);
+  else if (phase === 'Failed')
+    conditions.settle(phase, `has failed: ${message}`, rules.failureReasons?.[reason]);
   else if (phase === 'Suspended') conditions.settle(phase, 'is suspended.');
   else {
-    conditions.clear('Suspended', 'is resumed.', 'Resumed');
-    const { restarting } = progressOf(run);
+    conditions.clear('Suspended', 'is resumed.', `${job.kind}Resumed`);
+    const { restarting, roles } = progressOf(run);
+    const needed = rules.runsWhenWhole ? roles.reduce((sum, { replicas }) => sum + replicas, 0) : 1;
     const last = recentEndings?.at(-1);
     if (last && (restarting || reason === 'Backoff'))
       conditions.set('Restarting', `is restarting. Pod ${last.pod}: ${last.message}`);
     else if (restarting) conditions.set('Restarting', 'is restarting.');
-    else if (running > 0) conditions.set('Running', 'is running.');
+    else if (running >= needed) conditions.set('Running', 'is running.');
   }
   const resumed = job.status?.conditions?.some(({ type }) => type === 'Suspended');
   const startTime =
@@ -139,7 +146,7 @@ function failedStatus(job: Job, { reason, message }: Obstacle, now: number): Sta
   conditions.settle(
     'Failed',
     `has failed: ${message}`,
-    reason === 'InvalidSpec' ? 'FailedValidation' : 'Failed',
+    job.kind + (reason === 'InvalidSpec' ? 'FailedValidation' : 'Failed'),
   );
   const counts = Object.entries(job.status?.replicaStatuses ?? {}).map(
     ([type, status]) => [type, { ...status, active: undefined }] as const,
@@ -178,7 +185,10 @@ const CONTROLLER: OriginalController = {
   },
 };
 
-export function kubeflowFormat<Fields>(kind: TrainingKind<Fields>): JobFormat<Status> {
+export function kubeflowFormat<Fields>(
+  kind: TrainingKind<Fields>,
+  rules: StatusRules = {},
+): JobFormat<Status> {
   const { type, companions } = kind;
   const scale = {
     specReplicasPath: `.spec.${type.rolesField}.Worker.replicas`,
@@ -193,8 +203,8 @@ export function kubeflowFormat<Fields>(kind: TrainingKind<Fields>): JobFormat<St
     scale: type.scales ? scale : undefined,
     companions,
     claim: (job) => {
-      const manager = valueAt(job, 'spec', 'runPolicy', 'managedBy') ?? TRAINING_OPERATOR;
-      return manager === JOB_CONTROLLER ? 'Holdfast' : manager === TRAINING_OPERATOR ? 'Open' : 'Other';
+      const manager = valueAt(job, 'spec', 'runPolicy', 'managedBy') ?? ownManager(kind);
+      return manager === JOB_CONTROLLER ? 'Holdfast' : manager === ownManager(kind) ? 'Open' : 'Other';
     },
     // A suspended job has no pods and Kubeflow keeps no progress, so nothing is lost by taking it.
     hasStarted: ({ status }) =>
@@ -205,7 +215,7 @@ export function kubeflowFormat<Fields>(kind: TrainingKind<Fields>): JobFormat<St
       const final = trueCondition(status, 'Succeeded', 'Failed');
       return final && (parseTime(status?.completionTime ?? final.lastTransitionTime) ?? 0);
     },
-    statusOf: (job, run, now) => statusOf(kind, job, run, now),
+    statusOf: (job, run, now) => statusOf(kind, rules, job, run, now),
     failedStatus,
     milestones,
     podEventReasons: {

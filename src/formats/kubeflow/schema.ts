@@ -57,8 +57,13 @@ export interface KubeflowKind {
   hasOneMaster?: boolean;
   /** Its variables come from `hostOf`, so its hostnames cannot follow the Run's name. */
   namesHosts?: boolean;
-  container: string;
-  port: { name: string; containerPort: number };
+  /** The one role that it cannot do without. Default: a Chief, a Master or a Worker will do. */
+  needs?: string;
+  /** The name of its controller, if that is not the training operator. */
+  operator?: string;
+  /** The name that its main container must have, and that one's port. */
+  container?: string;
+  port?: { name: string; containerPort: number };
 }
 
 export interface Replicas extends Required<ReplicaSpec> {
@@ -102,7 +107,7 @@ export function replicasOf(
     if (kind.hasOneMaster && isLeader(one) && replicas !== 1)
       diagnostics.refuse([...path, 'replicas'], 'must be 1 for the Master');
     const containers = [...path, 'template', 'spec', 'containers'];
-    if (!template.spec.containers.some((container) => container.name === kind.container))
+    if (kind.container && !template.spec.containers.some((container) => container.name === kind.container))
       diagnostics.refuse(containers, `must include a container named ${kind.container}`);
     template.spec.containers.forEach(({ image, ports }, i) => {
       if (!image) diagnostics.refuse([...containers, i, 'image'], 'is required');
@@ -110,8 +115,10 @@ export function replicasOf(
         diagnostics.refuse([...containers, i, 'ports'], 'must be a list');
     });
   }
-  const needed = [...new Set([kind.types[0], 'Worker'])].join(' or a ');
-  if (!all.some((one) => one.replicas > 0 && (isLeader(one) || one.name === 'worker')))
+  const needed = kind.needs ?? [...new Set([kind.types[0], 'Worker'])].join(' or a ');
+  const suffices = (one: Replicas): boolean =>
+    kind.needs ? one.name === kind.needs.toLowerCase() : isLeader(one) || one.name === 'worker';
+  if (!all.some((one) => one.replicas > 0 && suffices(one)))
     diagnostics.refuse(['spec', rolesField], `needs a ${needed}, with at least one replica`);
   return all.toSorted((a, b) => known.indexOf(a.name) - known.indexOf(b.name));
 }

@@ -8,9 +8,9 @@ import type { Obstacle } from '../../engine/run/world.ts';
 import { isRecord, valueAt } from '../../util/json.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 import { type JobFormat, POD_EVENT_REASONS, type StoredJob } from '../adopted.ts';
-import { VOLUME_CLAIM } from '../finish-job.ts';
+import { CONFIG_MAP, VOLUME_CLAIM } from '../finish-job.ts';
 import { CONTROLLER_MANAGER } from './controller.ts';
-import { CONFIG_MAP, NETWORK_POLICY } from './hosts.ts';
+import { NETWORK_POLICY } from './hosts.ts';
 import { translateVolcanoJob } from './translate.ts';
 
 type Counter =

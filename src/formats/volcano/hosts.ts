@@ -1,9 +1,10 @@
 /** The svc and ssh plugins: what the pods are told of each other's names, and the keys that they share. */
 import { namespacedKind } from '../../api/job-kinds.ts';
 import type { Metadata } from '../../api/kubernetes.ts';
-import { ANNOTATIONS, dnsLabel, memberHostname } from '../../api/names.ts';
-import { type Adopting, companion } from '../finish-job.ts';
+import { dnsLabel, memberHostname } from '../../api/names.ts';
+import { type Adopting, companion, CONFIG_MAP } from '../finish-job.ts';
 import { addVariables, addVolume, allContainers } from '../pod-template.ts';
+import { mountSshKeys, ROOT_KEYS, TRUST_ANY_HOST } from '../ssh.ts';
 import type { Companion, Diagnostics } from '../translation.ts';
 import type { Task } from './schema.ts';
 
@@ -11,9 +12,7 @@ import type { Task } from './schema.ts';
 const MAX_LIST_LENGTH = 127 * 1024;
 const MAX_TOTAL_LENGTH = 500 * 1024;
 const MAX_SSH_CONFIG = 1000 * 1024;
-const ROOT_KEYS = '/root/.ssh';
 
-export const CONFIG_MAP = namespacedKind('v1', 'ConfigMap');
 export const NETWORK_POLICY = namespacedKind('networking.k8s.io/v1', 'NetworkPolicy');
 
 export type Flags = ReadonlyMap<string, string>;
@@ -100,7 +99,7 @@ export function isolate({
 }
 
 function sshConfig(site: Site, port: string | undefined): string {
-  const head = `StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n${port ? `Port ${port}\n` : ''}`;
+  const head = TRUST_ANY_HOST + (port ? `Port ${port}\n` : '');
   const aliases = site.tasks
     .flatMap((task) => hostsOf(site, task) ?? [])
     .map((host) => `Host ${host.slice(0, host.indexOf('.'))}\n  HostName ${host}\n`)
@@ -126,30 +125,15 @@ export function shareKeys(site: Site, flags: Flags): Companion[] {
   const [privateKey, publicKey] = [flags.get('ssh-private-key'), flags.get('ssh-public-key')];
   if (!privateKey !== !publicKey)
     diagnostics.refuse(source, 'needs both of ssh-private-key and ssh-public-key, or neither');
-  const secretName = `${metadata.name}-${adopting ? 'ssh' : 'keys'}`;
-  const mountPath = flags.get('ssh-key-file-path') ?? ROOT_KEYS;
-  // In a folder of their own, since sshd refuses keys in one that anyone may write to, as a volume's root is.
-  const items = ['id_rsa', 'id_rsa.pub', 'authorized_keys', 'config'].map((key) => ({
-    key,
-    path: `.ssh/${key}`,
-  }));
-  // What `convert` prints has no keys, and its pods must start all the same.
-  const secret = {
-    secretName,
-    items,
-    optional: adopting || privateKey ? undefined : true,
-    defaultMode: mountPath === ROOT_KEYS ? 0o600 : 0o644,
+  const keys = {
+    secret: { name: `${metadata.name}-${adopting ? 'ssh' : 'keys'}`, namespace: metadata.namespace },
+    volume: 'volcano-ssh',
+    mountPath: flags.get('ssh-key-file-path') ?? ROOT_KEYS,
+    files: { config: sshConfig(site, flags.get('ssh-port')) },
+    given: privateKey ? { privateKey, publicKey } : undefined,
+    adopted: adopting !== undefined,
+    source,
   };
-  for (const { template } of tasks)
-    addVolume(
-      template,
-      { name: 'volcano-ssh', secret },
-      { mountPath, subPath: '.ssh' },
-      allContainers(template),
-    );
-  const annotations = privateKey ? undefined : { [ANNOTATIONS.needsSshKeys]: 'true' };
-  const config = sshConfig(site, flags.get('ssh-port'));
-  const stringData = { config, id_rsa: privateKey, 'id_rsa.pub': publicKey, authorized_keys: publicKey };
-  const own = { name: secretName, namespace: metadata.namespace, annotations };
-  return [companion(namespacedKind('v1', 'Secret'), own, { stringData }, source)];
+  const templates = tasks.map(({ template }) => template);
+  return [mountSshKeys(keys, templates, allContainers)];
 }

@@ -4,6 +4,7 @@ import { ANNOTATIONS } from '../../api/names.ts';
 import { JOB_FORMATS } from '../../formats/adoptable.ts';
 import { omit } from '../../util/json.ts';
 import type { Api, Resource } from '../../kube/api.ts';
+import { hasCode } from '../../kube/errors.ts';
 import { SECRETS, VOLUME_CLAIMS } from '../../kube/resources.ts';
 import { withSshKeys } from '../../kube/ssh-keys.ts';
 
@@ -11,6 +12,17 @@ const COMPANION_RESOURCES: Resource[] = [
   SECRETS,
   ...JOB_FORMATS.flatMap(({ companions = [] }) => companions),
 ];
+
+export const secretsRemedy = (namespace = ''): string =>
+  `To let the operator make one, add ${namespace} to the chart's secretNamespaces.`;
+
+/** Asks for a Secret that does not exist, since only a refusal matters. */
+export function mayUseSecrets(api: Api, namespace: string): Promise<boolean> {
+  return api.get(SECRETS, { namespace, name: 'holdfast-trial' }, { urgent: true }).then(
+    () => true,
+    (error: unknown) => !hasCode(error, 403),
+  );
+}
 
 /**
  * Creates it, or brings it up to date. A Secret keeps its keys, and a claim is never changed. One that an earlier job
@@ -21,7 +33,10 @@ export async function keepCompanion(api: Api, manifest: Manifest): Promise<void>
   const resource = COMPANION_RESOURCES.find((known) => known.kind === kind);
   if (!resource) throw new Error(`the operator does not create a ${kind}`);
   const ref = { namespace: metadata.namespace, name: metadata.name ?? '' };
-  const existing = await api.get(resource, ref);
+  const existing = await api.get(resource, ref).catch((error: unknown) => {
+    if (resource !== SECRETS || !hasCode(error, 403)) throw error;
+    throw new Error(`it needs the Secret ${ref.name}. ${secretsRemedy(ref.namespace)}`, { cause: error });
+  });
   if (!existing) {
     await api.create(resource, await withSshKeys(manifest));
     return;

@@ -7,11 +7,13 @@ import { type Cluster, optIn } from '../../formats/job/opt-in.ts';
 import { handOver } from '../../formats/opt-in.ts';
 import { isRecord, unlessEmpty, valueAt } from '../../util/json.ts';
 import { truncate } from '../../util/text.ts';
+import type { Api } from '../../kube/api.ts';
 import { JOBS } from '../../kube/resources.ts';
 import type { Kinds } from '../caches/kinds.ts';
 import { OptionalInformer } from '../caches/optional-informer.ts';
 import type { Context } from '../context.ts';
 import type { Answer, Hook, JsonPatchOperation } from '../webhooks/hook.ts';
+import { mayUseSecrets, secretsRemedy } from './companions.ts';
 
 const RECHECK_AFTER = 600_000;
 const MAX_REASON = 1000;
@@ -57,12 +59,15 @@ function answerJob(job: Manifest, cluster: Cluster): Answer {
   return { warnings, patch: unlessEmpty(patch) };
 }
 
-function answerOther(job: Manifest, hasMultiKueue: boolean): Answer | undefined {
+async function answerOther(api: Api, job: Manifest, hasMultiKueue: boolean): Promise<Answer | undefined> {
   const format = MANAGED_FORMATS.find(
     ({ type }) => type.apiVersion === job.apiVersion && type.kind === job.kind,
   );
-  const decision = format && handOver(format, job, hasMultiKueue);
-  if (!decision || !format.managedByField) return undefined;
+  let decision = format && handOver(format, job, hasMultiKueue);
+  if (!decision || !format?.managedByField) return undefined;
+  const { namespace = '' } = job.metadata;
+  if (decision.to === 'Holdfast' && format.needsSecret && !(await mayUseSecrets(api, namespace)))
+    decision = { to: 'Owner', reasons: [`It needs a Secret for its SSH keys. ${secretsRemedy(namespace)}`] };
   if (decision.to === 'Holdfast')
     return { warnings: decision.warnings, patch: [setting(job, format.managedByField, JOB_CONTROLLER)] };
   const why = truncate(
@@ -112,7 +117,7 @@ export class ManageHooks {
         const job = object as Manifest;
         return job.apiVersion === JOBS.apiVersion
           ? answerJob(job, { keepsManagedBy: this.#trial.keeps, hasMultiKueue })
-          : answerOther(job, hasMultiKueue);
+          : answerOther(this.#context.api, job, hasMultiKueue);
       },
     };
     const optedIn = { [LABELS.manage]: 'true' };

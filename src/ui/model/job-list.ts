@@ -1,7 +1,7 @@
 /** Every job that exists or has left Incidents, each once. */
 import { groupBy } from '../../util/grouping.ts';
 import type { Incident } from '../../api/incident.ts';
-import { JOB_KINDS } from '../../api/job-kinds.ts';
+import { JOB_RESOURCES } from '../../api/job-kinds.ts';
 import { controllerOf } from '../../api/kubernetes.ts';
 import { parseTime } from '../../util/time.ts';
 import type { Workload } from '../../verdict/evidence.ts';
@@ -16,10 +16,10 @@ import type { JobList, JobRef } from './shapes.ts';
 /** These kinds create jobs and never finish, so they are not listed as jobs themselves. */
 const MAKERS = new Set([
   'Dispatcher',
-  ...JOB_KINDS.flatMap(({ kind, startsJobs }) => (startsJobs ? kind : [])),
+  ...JOB_RESOURCES.flatMap(({ kind, startsJobs }) => (startsJobs ? kind : [])),
 ]);
 
-export const LISTED_KINDS = JOB_KINDS.filter(({ kind }) => !MAKERS.has(kind));
+export const LISTED_KINDS = JOB_RESOURCES.filter(({ kind }) => !MAKERS.has(kind));
 
 export const keyOfJob = ({ namespace, kind, name }: JobRef): string => `${namespace}/${kind}/${name}`;
 
