@@ -76,24 +76,49 @@ groups:
           summary: Holdfast's {{ $labels.hook }} webhook keeps failing.
           description: Those requests go through unseen. Look in the logs for "webhook failed".
 
+  # These have the label "namespace", to route them to the job's owner.
   - name: holdfast-jobs
     rules:
+      - alert: HoldfastJobFailed
+        expr: sum by (cluster, job, namespace, reason) (holdfast_namespace_failed_runs{reason!="Cancelled"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value }} job(s) in {{ $labels.namespace }} failed in the last 15 minutes ({{ $labels.reason }}).'
+          description: Run "holdfast status -n {{ $labels.namespace }}" to see which, and "holdfast why" on one for the cause.
+
+      - alert: HoldfastJobStalled
+        expr: sum by (cluster, job, namespace) (holdfast_namespace_stalled_runs) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value }} job(s) in {{ $labels.namespace }} hung, and Holdfast stopped the silent pods.'
+          description: Run "kubectl get incidents -n {{ $labels.namespace }} -l holdfast.dev/cause=Stalled" to see which. They are retried while their retries last.
+
+      - alert: HoldfastJobSilent
+        expr: sum by (cluster, job, namespace) (holdfast_namespace_silent_runs) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value }} job(s) in {{ $labels.namespace }} seem to hang, and still hold their nodes.'
+          description: Run "holdfast status -n {{ $labels.namespace }}" to see which. Holdfast stops a silent pod only if its job sets stall-seconds.
+
       # Any reason but those that are asked for, or that pass by themselves on a full cluster.
       - alert: HoldfastRunsBlocked
-        expr: max by (cluster, job, reason) (holdfast_longest_wait_seconds{reason!~"Suspended|ParallelismZero|SchedulingGated|Queued|Unschedulable|NodeExcluded|GangIncomplete|GangForming|PodsStarting|RoleOrder|Backoff"}) > 15 * 60
+        expr: max by (cluster, job, namespace, reason) (holdfast_namespace_longest_wait_seconds{reason!~"Suspended|ParallelismZero|SchedulingGated|Queued|Unschedulable|NodeExcluded|GangIncomplete|GangForming|PodsStarting|RoleOrder|Backoff"}) > 15 * 60
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: A Run has waited over 15 minutes, and is held up by {{ $labels.reason }}.
-          description: Run "holdfast status -A" to see which, and the message in their status.
+          summary: A Run in {{ $labels.namespace }} has waited over 15 minutes, and is held up by {{ $labels.reason }}.
+          description: Run "holdfast status -n {{ $labels.namespace }}" to see which, and the message in their status.
 
       - alert: HoldfastRunsWaitingLong
-        expr: max by (cluster, job, reason) (holdfast_longest_wait_seconds{reason=~"Unschedulable|NodeExcluded|GangIncomplete|GangForming|PodsStarting"}) > 2 * 3600
+        expr: max by (cluster, job, namespace, reason) (holdfast_namespace_longest_wait_seconds{reason=~"Unschedulable|NodeExcluded|GangIncomplete|GangForming|PodsStarting"}) > 2 * 3600
         labels: {severity: info}
         annotations:
-          summary: A Run has waited two hours for its pods to start ({{ $labels.reason }}).
-          description: Run "holdfast status -A" to see which. It may ask for nodes that the cluster cannot get.
+          summary: A Run in {{ $labels.namespace }} has waited two hours for its pods to start ({{ $labels.reason }}).
+          description: Run "holdfast status -n {{ $labels.namespace }}" to see which. It may ask for nodes that the cluster cannot get.
 
+  - name: holdfast-cluster
+    rules:
       - alert: HoldfastCleanupBlocked
         expr: sum by (cluster, job) (holdfast_cleanup_blocked_runs) > 0
         for: 10m
@@ -103,11 +128,20 @@ groups:
           description: Their finalizers hold up node drains. The Run's CleanupBlocked condition has the refusal.
 
       - alert: HoldfastBadNode
-        expr: sum by (cluster, job) (holdfast_bad_nodes) > 0
+        expr: sum by (cluster, job, node) (holdfast_node_hurt_jobs) > 0
         labels: {severity: warning}
         annotations:
-          summary: A node has failed the pods of several jobs.
-          description: Run "holdfast status -A" to see which. Other jobs still use it until it is cordoned.
+          summary: Node {{ $labels.node }} has failed the pods of {{ $value }} jobs.
+          description: Other jobs still use it until you run "kubectl cordon {{ $labels.node }}". Its BadNode Event names the jobs.
+
+      - alert: HoldfastNodeExcluded
+        expr: |-
+          sum by (cluster, job, node) (holdfast_node_excluding_runs) > 0
+          unless sum by (cluster, job, node) (holdfast_node_hurt_jobs)
+        labels: {severity: info}
+        annotations:
+          summary: A job has found node {{ $labels.node }} bad, and keeps off it.
+          description: Run "holdfast why node/{{ $labels.node }}" to see what failed there.
 
       - alert: HoldfastGpuTimeLost
         expr: sum by (cluster, job, cause) (increase(holdfast_lost_gpu_seconds_total{category="Disruption"}[6h])) > 24 * 3600

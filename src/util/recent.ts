@@ -16,6 +16,11 @@ export class Recent<T> {
     return entry && entry.at + this.#limits.age > this.#clock.now() ? entry.value : undefined;
   }
 
+  values(): T[] {
+    const oldest = this.#clock.now() - this.#limits.age;
+    return [...this.#entries.values()].filter(({ at }) => at > oldest).map(({ value }) => value);
+  }
+
   set(key: string, value: T): void {
     const now = this.#clock.now();
     this.#entries.delete(key);

@@ -66,20 +66,39 @@ const CASES = {
     { 'holdfast_webhook_failures_total{hook="evictions"}': '0+0x20 1+0x40' },
   ],
   HoldfastRunsBlocked: [
-    { 'holdfast_longest_wait_seconds{reason="QuotaExceeded"}': '0+60x60' },
-    { 'holdfast_longest_wait_seconds{reason="QuotaExceeded"}': '30+0x60' },
-    { 'holdfast_longest_wait_seconds{reason="Suspended"}': '0+60x60' },
+    { 'holdfast_namespace_longest_wait_seconds{namespace="n",reason="QuotaExceeded"}': '0+60x60' },
+    { 'holdfast_namespace_longest_wait_seconds{namespace="n",reason="QuotaExceeded"}': '30+0x60' },
+    { 'holdfast_namespace_longest_wait_seconds{namespace="n",reason="Suspended"}': '0+60x60' },
   ],
   HoldfastRunsWaitingLong: [
-    { 'holdfast_longest_wait_seconds{reason="Unschedulable"}': '5000+60x60' },
-    { 'holdfast_longest_wait_seconds{reason="Unschedulable"}': '0+60x60' },
-    { 'holdfast_longest_wait_seconds{reason="Queued"}': '9000+60x60' },
+    { 'holdfast_namespace_longest_wait_seconds{namespace="n",reason="Unschedulable"}': '5000+60x60' },
+    { 'holdfast_namespace_longest_wait_seconds{namespace="n",reason="Unschedulable"}': '0+60x60' },
+    { 'holdfast_namespace_longest_wait_seconds{namespace="n",reason="Queued"}': '9000+60x60' },
   ],
   HoldfastCleanupBlocked: [
     { holdfast_cleanup_blocked_runs: '1+0x60' },
     { holdfast_cleanup_blocked_runs: '0+0x20 1 1 0+0x40' },
   ],
-  HoldfastBadNode: [{ holdfast_bad_nodes: '0+0x50 1+0x10' }, { holdfast_bad_nodes: '0+0x60' }],
+  HoldfastJobFailed: [
+    { 'holdfast_namespace_failed_runs{namespace="n",reason="RetriesExhausted"}': '_x59 1 1' },
+    { 'holdfast_namespace_failed_runs{namespace="n",reason="Cancelled"}': '1+0x60' },
+  ],
+  HoldfastJobStalled: [
+    { 'holdfast_namespace_stalled_runs{namespace="n"}': '_x59 1 1' },
+    { 'holdfast_namespace_silent_runs{namespace="n"}': '1+0x60' },
+  ],
+  HoldfastJobSilent: [
+    { 'holdfast_namespace_silent_runs{namespace="n"}': '_x40 1+0x20' },
+    { 'holdfast_namespace_silent_runs{namespace="n"}': '_x20 1+0x10 stale' },
+  ],
+  HoldfastBadNode: [
+    { 'holdfast_node_hurt_jobs{node="a"}': '_x50 3+0x10' },
+    { 'holdfast_node_excluding_runs{node="a"}': '1+0x60' },
+  ],
+  HoldfastNodeExcluded: [
+    { 'holdfast_node_excluding_runs{node="a"}': '1+0x60', 'holdfast_node_hurt_jobs{node="b"}': '3+0x60' },
+    { 'holdfast_node_excluding_runs{node="a"}': '3+0x60', 'holdfast_node_hurt_jobs{node="a"}': '3+0x60' },
+  ],
   HoldfastGpuTimeLost: [
     { 'holdfast_lost_gpu_seconds_total{cause="NodeLost",category="Disruption"}': '0+0x30 100000+0x30' },
     { 'holdfast_lost_gpu_seconds_total{cause="NodeLost",category="Disruption"}': '0+0x30 50000+0x30' },

@@ -3,9 +3,10 @@ import { pino } from 'pino';
 import { Registry } from 'prom-client';
 import { expect, it } from 'vitest';
 import { queueOf } from '../../src/operator/context.ts';
+import { NamespaceMetrics } from '../../src/operator/monitoring/namespace-metrics.ts';
 import { Probe } from '../../src/operator/webhooks/probe.ts';
 import { ManualClock } from '../support/clock.ts';
-import { sumIn } from './support.ts';
+import { samplesIn, sumIn } from './support.ts';
 
 function rig() {
   const [clock, metrics, logs] = [new ManualClock(), new Registry(), []];
@@ -65,4 +66,43 @@ it('the webhooks count as reached while both kinds of probe keep arriving', asyn
   called = 0;
   await probe.send();
   expect(await read('webhooks_reached')).toBe(0);
+});
+
+const runIn = (namespace: string, status: object, uid = namespace) => ({
+  metadata: { namespace, name: 'r', uid },
+  status: { phase: 'Running', conditions: [], ...status },
+});
+
+it('a failure and a stall show for 15 minutes, once each, whether or not their Run is still there', async () => {
+  const { context, read, pass } = rig();
+  const time = new Date(context.clock.now()).toISOString();
+  const failed = { phase: 'Failed', reason: 'IndexFailed', completionTime: time };
+  const [kept, deleted, inherited] = ['1', '2', '3'].map((uid) => runIn('a', failed, uid));
+  const stalled = runIn('b', { recentHealing: [{ kind: 'Stalled', time }] });
+  const silent = runIn('c', { conditions: [{ type: 'Silent', status: 'True' }] });
+  const metrics = new NamespaceMetrics(context, () => [kept, inherited, silent]);
+  for (const run of [kept, deleted, stalled]) metrics.saved(run, run.status);
+  const readings = async () => [
+    await read('namespace_failed_runs', { namespace: 'a', reason: 'IndexFailed' }),
+    await read('namespace_stalled_runs', { namespace: 'b' }),
+    await read('namespace_silent_runs', { namespace: 'c' }),
+  ];
+  await pass(899_000);
+  expect(await readings()).toEqual([3, 1, 1]);
+  await pass(2000);
+  expect(await readings()).toEqual([undefined, undefined, 1]);
+});
+
+it('past 500 namespaces the rest share one series, and nothing goes uncounted', async () => {
+  const { context, read } = rig();
+  const runs = Array.from({ length: 2000 }, (_, i) => {
+    const lastTransitionTime = new Date(context.clock.now() - i * 1000).toISOString();
+    const conditions = [{ type: 'Waiting', status: 'True', reason: 'Queued', lastTransitionTime }];
+    return runIn(`n-${1000 + i}`, { conditions });
+  });
+  new NamespaceMetrics(context, () => runs).saved(runs[0], runs[0].status);
+  expect(samplesIn(await context.metrics.metrics())).toHaveLength(2 * 501);
+  expect(await read('namespace_runs')).toBe(2000);
+  expect(await read('namespace_longest_wait_seconds', { namespace: 'n-1007' })).toBe(7);
+  expect(await read('namespace_longest_wait_seconds', { namespace: '' })).toBe(1999);
 });

@@ -1,16 +1,25 @@
 /** What two replicas of the real command export, log and announce. The tests go on from one another. */
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { listAll } from '../../src/kube/api.ts';
-import { EVENTS, NAMESPACES, PODS } from '../../src/kube/resources.ts';
-import { runningStatus, template } from '../support/builders.ts';
+import { EVENTS, NAMESPACES, PODS, RUNS } from '../../src/kube/resources.ts';
+import { role, runningStatus, template } from '../support/builders.ts';
 import { describeCluster } from '../support/cluster.ts';
 import { startOperatorProcess } from '../support/command.ts';
+import { describeNeeding } from '../support/needs.ts';
 import { actingAs, eventually, KARPENTER, openStage, startStageCluster } from '../support/stage.ts';
+import { HAS_ALERTING, startAlerting } from './alerting.ts';
 import { alerts, manual, panelQueries, samplesIn, sumIn } from './support.ts';
 
 const FIRST = 'r-worker-0-0';
 /** Prometheus adds these. */
 const TARGET_LABELS = ['cluster', 'job', 'instance'];
+/** Nothing here hangs and no node is bad, so these have no series. Their own tests check these labels. */
+const UNSEEN = {
+  holdfast_namespace_stalled_runs: ['namespace'],
+  holdfast_namespace_silent_runs: ['namespace'],
+  holdfast_node_hurt_jobs: ['node'],
+  holdfast_node_excluding_runs: ['node'],
+};
 
 describeCluster('two replicas', () => {
   let cluster, stage, leader, follower;
@@ -28,7 +37,12 @@ describeCluster('two replicas', () => {
         .map((line) => JSON.parse(line))
         .filter((line) => line.msg === msg);
     const { port } = await eventually(() => logged('ready')[0].http);
-    return { logged, stop, scrape: async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text() };
+    return {
+      port,
+      logged,
+      stop,
+      scrape: async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text(),
+    };
   }
   const scrapeBoth = async () => (await leader.scrape()) + (await follower.scrape());
   const total = async (name: string, labels = {}) => sumIn(await scrapeBoth(), `holdfast_${name}`, labels);
@@ -150,6 +164,34 @@ describeCluster('two replicas', () => {
     expect(await total('incident_save_failures_total', { reason: 'Refused' })).toBe(1);
   });
 
+  describeNeeding('Prometheus and Alertmanager', HAS_ALERTING, 'with the example for Slack', () => {
+    it("tell each team's channel of its failed job, even one that is gone before a scrape", async () => {
+      await stage.api.create(NAMESPACES, { metadata: { name: 'research' } });
+      const research = { namespace: 'research', name: 'brief' };
+      const spec = { roles: [role()], deadlines: { runSeconds: 1 }, ttlSecondsAfterFinished: 0 };
+      await stage.api.create(RUNS, { apiVersion: 'holdfast.dev/v1', kind: 'Run', metadata: research, spec });
+      await eventually(async () => (await stage.api.get(RUNS, research)) === undefined);
+
+      const slack = await startAlerting([leader.port, follower.port], onTestFinished);
+      const failures = (channel: string) =>
+        eventually(
+          () => slack.posts.filter((post) => post.channel === channel && /JobFailed/.test(post.title)),
+          (posts) => expect(posts).not.toEqual([]),
+        );
+      expect(await failures('research')).toEqual([
+        {
+          channel: 'research',
+          title: 'HoldfastJobFailed in research',
+          text: expect.stringMatching(
+            /^1 job\(s\) in research failed .*\(DeadlineExceeded\)\.\nRun "holdfast status -n research"/,
+          ),
+        },
+      ]);
+      // The Run of the test before, whose namespace has no route.
+      expect(await failures('platform')).toMatchObject([{ title: expect.stringMatching(/ in t-\w+$/) }]);
+    });
+  });
+
   it('export every metric and label that the alerts, the dashboard and the manual name, and no other', async () => {
     await stage.submit({ suspend: true }, 'paused');
     await reaches(1, 'waiting_runs', { reason: 'Suspended' });
@@ -160,7 +202,8 @@ describeCluster('two replicas', () => {
     const labelsOf = (name: string) =>
       name.startsWith('holdfast_dispatcher_')
         ? ['namespace', 'dispatcher']
-        : samples.filter((sample) => sample.name === name).flatMap(({ labels }) => Object.keys(labels));
+        : (UNSEEN[name] ??
+          samples.filter((sample) => sample.name === name).flatMap(({ labels }) => Object.keys(labels)));
 
     for (const query of [...alerts.map(({ expr }) => expr), ...panelQueries]) {
       const bare = query.replace(/".*?"/g, '');
@@ -173,7 +216,11 @@ describeCluster('two replicas', () => {
     }
     const own = declared.filter((name) => /^holdfast_(?!dispatcher_)/.test(name));
     expect(new Set(manual.match(/(?<=`)holdfast_(?!dispatcher_)\w+(?=`)/g))).toEqual(new Set(own));
-    expect(text).not.toContain(stage.namespace);
+    const named = samples.filter(({ labels }) => JSON.stringify(labels).includes(stage.namespace));
+    expect(new Set(named.map(({ name }) => name))).toEqual(
+      new Set(['holdfast_namespace_runs', 'holdfast_namespace_longest_wait_seconds']),
+    );
+    expect(text).not.toContain('paused');
   });
 
   it('count nothing again after a hand-over', async () => {

@@ -78,6 +78,7 @@ describeCluster('a bad node', () => {
     const waiting = await statusOf('group', { reason: 'NodeExcluded', excludedNodes: [{ name: 'node-2' }] });
     expect(waiting.message).toContain('1 pod waits for room on another node, or for a new one.');
     expect(waiting.excused).toBe(waiting.failures);
+    expect(await metrics.metrics()).toMatch(/^holdfast_node_excluding_runs\{node="node-2"\} [12]$/m);
     await sandbox.fleet.add();
     await statusOf('group', { running: 4, failures: waiting.failures });
     await sandbox.api.patch(RUNS, inDefault('group'), { spec: { cancel: true } }, { type: 'merge' });
@@ -86,6 +87,7 @@ describeCluster('a bad node', () => {
   it('is reported to the administrator once it has hurt two jobs, and others may still use it', async () => {
     expect((await eventAbout('node-2', 'BadNode')).message).toContain('the pods of 2 jobs in 1 namespace');
     expect(await metrics.metrics()).toContain('\nholdfast_bad_nodes 1\n');
+    expect(await metrics.metrics()).toContain('\nholdfast_node_hurt_jobs{node="node-2"} 2\n');
     expect(await command('status')).toMatch(/BAD NODE.*\nnode-2 +2 +default\/group, default\/sweep/);
     const spec = { containers: [sh('true')], nodeSelector: { 'kubernetes.io/hostname': 'node-2' } };
     await submit('other', { roles: [{ name: 'w', template: { spec } }] });

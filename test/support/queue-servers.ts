@@ -46,7 +46,7 @@ async function accepts(port: number) {
 }
 
 /** Resolves once it listens. Gives a function that kills it. */
-async function launch(program: string, args: string[], port: number) {
+export async function launch(program: string, args: string[], port: number) {
   const child = spawn(program, args, {
     stdio: 'ignore',
     env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true' },

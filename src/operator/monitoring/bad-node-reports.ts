@@ -5,14 +5,24 @@ import type { RunStatus } from '../../api/run-status.ts';
 import { type BadNode, badNodesOf } from '../../engine/run/bad-nodes/hurt-jobs.ts';
 import type { WorkQueue } from '../../kube/work-queue.ts';
 import { firstTimeWithin } from '../../util/recent.ts';
+import { parseTime } from '../../util/time.ts';
 import { type Context, queueOf } from '../context.ts';
 import { announce } from '../events.ts';
-import { scraped } from './instruments.ts';
+import { bounded, type Reading, scraped } from './instruments.ts';
 
 /** A look goes over every Run, so one serves all the saves of this long. */
 const GATHER = 2000;
 /** The cluster keeps an Event for an hour, so a node that is still bad gets another. */
 const REPEAT = 1_800_000;
+/** So many nodes get a series of their own. */
+const NAMED = 100;
+
+function exclusionsOf(runs: Run[], nodes: ReadonlyMap<string, Node>, now: number): Reading[] {
+  return runs
+    .flatMap(({ status }) => (status?.completionTime ? [] : (status?.excludedNodes ?? [])))
+    .filter(({ name, until }) => nodes.has(name) && (parseTime(until) ?? 0) > now)
+    .map(({ name }) => [{ node: name }, 1]);
+}
 
 export class BadNodeReports {
   readonly queue: WorkQueue;
@@ -32,6 +42,14 @@ export class BadNodeReports {
       context,
       { name: 'holdfast_bad_nodes', help: 'Nodes that have lately hurt several jobs.' },
       () => [[{}, this.#find().length]],
+    );
+    const byNode = (name: string, help: string, read: () => Reading[]): void =>
+      scraped(context, { name, help, labelNames: ['node'] }, () => bounded(read(), 'node', NAMED));
+    byNode('holdfast_node_hurt_jobs', 'How many jobs each of those nodes has hurt.', () =>
+      this.#find().map(({ node, jobs }) => [{ node }, jobs.length]),
+    );
+    byNode('holdfast_node_excluding_runs', 'Unfinished Runs that keep off a node that they found bad.', () =>
+      exclusionsOf(runs() ?? [], nodes, context.clock.now()),
     );
   }
 

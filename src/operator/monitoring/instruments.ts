@@ -1,6 +1,6 @@
 /**
  * Metrics for the parts of an operator. Those are made anew after each term as leader, while the registry lasts,
- * so asking twice for a name gives the same metric. Every label's values come from a list in the code.
+ * so asking twice for a name gives the same metric. A label's values come from a list in the code, or are `bounded`.
  */
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 
@@ -46,6 +46,25 @@ export function histogram(
 }
 
 export type Reading = [labels: Labels, value: number];
+
+/** Merges readings that have the same labels. Past `limit` values of `label`, in order of name, the rest share "". */
+export function bounded(
+  readings: readonly Reading[],
+  label: string,
+  limit: number,
+  merge = (a: number, b: number): number => a + b,
+): Reading[] {
+  const valueOf = (labels: Labels): string => labels[label] ?? '';
+  const kept = new Set([...new Set(readings.map(([labels]) => valueOf(labels)))].sort().slice(0, limit));
+  const merged = new Map<string, Reading>();
+  for (const [own, value] of readings) {
+    const labels = kept.has(valueOf(own)) ? own : { ...own, [label]: '' };
+    const key = JSON.stringify(labels);
+    const earlier = merged.get(key);
+    merged.set(key, [labels, earlier ? merge(earlier[1], value) : value]);
+  }
+  return [...merged.values()];
+}
 
 type Scraped = Description & { labelNames?: string[] };
 

@@ -7,6 +7,7 @@ import type { ClusterState } from '../caches/cluster-state.ts';
 import type { PodCache } from '../caches/pod-cache.ts';
 import type { Recorder } from '../incidents/recorder.ts';
 import { BadNodeReports } from '../monitoring/bad-node-reports.ts';
+import { NamespaceMetrics } from '../monitoring/namespace-metrics.ts';
 import { Recoveries } from '../monitoring/recoveries.ts';
 import { RunEvents } from '../monitoring/run-events.ts';
 import { RunMetrics } from '../monitoring/run-metrics.ts';
@@ -31,6 +32,7 @@ export class RunController {
   readonly #origins: OriginRecorder;
   readonly #events: RunEvents;
   readonly #metrics: RunMetrics;
+  readonly #namespaces: NamespaceMetrics;
   readonly #badNodes: BadNodeReports;
   readonly #recoveries: Recoveries;
   #state: 'new' | 'started' | 'stopped' = 'new';
@@ -57,6 +59,7 @@ export class RunController {
     };
     const ledRuns = (): Run[] | undefined => (this.#state === 'started' ? [...runs.values()] : undefined);
     this.#metrics = new RunMetrics(context, ledRuns);
+    this.#namespaces = new NamespaceMetrics(context, ledRuns);
     this.#badNodes = new BadNodeReports(context, clusterState.nodes.all, ledRuns);
     this.#origins = new OriginRecorder(context, caches.runs);
     this.#recoveries = new Recoveries(context);
@@ -122,6 +125,7 @@ export class RunController {
     if (!decision.status) return;
     this.#events.saved(run, decision.status);
     this.#metrics.saved(run.status, decision.status);
+    this.#namespaces.saved(run, decision.status);
     this.#badNodes.saved(decision.status);
     this.cleanEndings.saved(run, decision);
     this.#recoveries.saved(run, decision);
