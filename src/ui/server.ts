@@ -67,7 +67,7 @@ function targetOf({ req }: Context, only: string | undefined): Target {
     throw new UserError(
       `This page is for the namespace ${only}. For others, start holdfast ui with -n or -A.`,
     );
-  return parseTarget(`${kind}/${name}`, namespace);
+  return { ...parseTarget(`${kind}/${name}`, namespace), uid: req.query('uid') };
 }
 
 function routes(parts: Parts): Hono {

@@ -5,7 +5,7 @@ import type { Note, Verdict } from '../api/verdict.ts';
 import { type Api, listAll, type Resource } from '../kube/api.ts';
 import type { Clock } from '../util/clock.ts';
 import { type ApiError, hasCode } from '../kube/errors.ts';
-import { INCIDENTS } from '../kube/resources.ts';
+import { INCIDENTS, PODS } from '../kube/resources.ts';
 import type { Collector } from '../verdict/collector.ts';
 import { buildReport } from '../verdict/report.ts';
 import type { Target } from '../verdict/target.ts';
@@ -44,8 +44,9 @@ export class Views {
 
   /** Throws if the user may read no kind of job, and no Incidents. */
   async jobs(): Promise<JobList> {
-    const [incidents, ...kinds] = await Promise.all([
+    const [incidents, pending, ...kinds] = await Promise.all([
       this.#list(INCIDENTS),
+      this.#list(PODS, 'status.phase=Pending'),
       ...LISTED_KINDS.map(async (kind) => ({
         ...kind,
         ...(await this.#list(kind)),
@@ -54,11 +55,11 @@ export class Views {
     // The API server answers 403 even for kinds that it does not serve, so only a refusal of Jobs is reported.
     const refusal = kinds.find(({ apiVersion }) => apiVersion === 'batch/v1')?.refusal;
     if (refusal && [incidents, ...kinds].every((listing) => listing.refusal)) throw refusal;
-    const read = new Set(kinds.filter((kind) => !kind.refusal).map(({ kind }) => kind));
+    const readKinds = new Set(kinds.filter((kind) => !kind.refusal).map(({ kind }) => kind));
     const jobs = kinds.flatMap(({ items }) => items);
     return {
       namespace: this.#options.namespace,
-      jobs: listJobs(jobs, incidents.items, read),
+      jobs: listJobs({ jobs, readKinds, incidents: incidents.items, pendingPods: pending.items }),
       gaps: [...(refusal ? [`Jobs are left out: ${refusal.message}`] : []), ...gapsOf(incidents)],
     };
   }
@@ -93,10 +94,10 @@ export class Views {
     return Object.hasOwn(verdicts, attempt) ? verdicts[attempt] : undefined;
   }
 
-  async #list<T extends KubeObject>(resource: Resource<T>): Promise<Listing<T>> {
+  async #list<T extends KubeObject>(resource: Resource<T>, fieldSelector?: string): Promise<Listing<T>> {
     const { api, namespace } = this.#options;
     try {
-      return { items: await listAll(api, resource, { namespace }) };
+      return { items: await listAll(api, resource, { namespace, fieldSelector }) };
     } catch (error) {
       if (hasCode(error, 403, 404)) return { items: [], refusal: error };
       throw error;

@@ -7,6 +7,8 @@ export interface Target {
   kind: string;
   name: string;
   namespace?: string;
+  /** Of a job: which of those that have had this name. Default: the one that has it now, or else all. */
+  uid?: string;
 }
 
 const KINDS = [{ kind: 'Pod', shortNames: ['po'] }, { kind: 'Node', shortNames: ['no'] }, ...JOB_KINDS];

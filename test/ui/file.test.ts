@@ -64,7 +64,34 @@ describeBrowser('the file', () => {
     await page.mouse.click(x + width / 2, y + height / 2);
     await shows('#verdict', 'Disrupted: Preempted');
     await shows('#verdict', 'train-0-0');
-    expect([requests, problems]).toEqual([[page.url()], []]);
+    expect([requests, problems]).toEqual([[page.url().split('#')[0]], []]);
+  });
+
+  it('in a narrow window brings the verdict into view, also from its address', async () => {
+    const { page, shows } = await open(DUMP, { viewport: { width: 600, height: 700 } });
+    await shows('.legend', 'Disrupted');
+    const { x, y, width, height } = await page.locator('#timeline path.bars.disrupted').boundingBox();
+    await page.mouse.click(x + width / 2, y + height / 2);
+    await shows('#verdict', 'Disrupted: Preempted');
+    const linked = await openPage(browser, page.url(), onTestFinished, { viewport: page.viewportSize() });
+    for (const each of [page, linked.page]) {
+      const summary = await each.locator('#verdict .summary').boundingBox();
+      expect([summary.y > 0, summary.y + summary.height < 700]).toEqual([true, true]);
+    }
+  });
+
+  it('says why a view is empty', async () => {
+    const complete = { conditions: [{ type: 'Complete', status: 'True' }], succeeded: 1, active: 0 };
+    const suspended = { ...indexedJob(1), spec: { suspend: true } };
+    await (await open(jsonLines(suspended))).shows('.empty', 'It has no pod yet. It is Suspended.');
+    await (
+      await open(jsonLines({ ...indexedJob(1, complete), spec: {} }))
+    ).shows('.empty', 'have been deleted');
+    const { page, shows } = await open(jsonLines(indexedJob(1, complete), attempt(0, 'succeeded', 0, 9)));
+    await page.getByRole('button', { name: 'Bad endings only' }).click();
+    await shows('.empty', 'No pod has ended badly');
+    await page.goto(`${page.url()}&pod=unheard-of`);
+    await shows('.problem', 'no verdict on it is on record');
   });
 
   it('works by keyboard alone, and says where the cursor is', async () => {

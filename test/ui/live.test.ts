@@ -107,6 +107,61 @@ describeCluster('holdfast ui', () => {
       await shows('[aria-label="By cause"]', 'NodeLost');
     });
 
+    it('tells jobs of one name apart, and keeps its place through Back, a reload and a copied link', async () => {
+      const stage = await openStage(cluster, onTestFinished);
+      for (const [code, message] of [
+        [3, 'the first try'],
+        [4, 'the second try'],
+      ]) {
+        await stage.kubectl(['delete', 'run', 'train', '--ignore-not-found', '--cascade=foreground']);
+        await stage.submit({ retries: { failures: 0 } }, 'train');
+        await stage.exit('train-worker-0-0', code, { message });
+        await stage.status({ phase: 'Failed' }, 'train');
+        await stage.released('train-worker-0-0');
+      }
+      await stage.report(await stage.job('train'), () => ({
+        phase: 'Pending',
+        conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }],
+      }));
+      const ui = await startUi(cluster.kubeconfig, ['-n', stage.namespace], onTestFinished);
+      const { page, text, problems } = await openPage(browser, ui.url.href, onTestFinished, {
+        permissions: ['clipboard-read', 'clipboard-write'],
+      });
+      const shows = (selector: string, words: string | RegExp) =>
+        expect.poll(() => text(selector)).toMatch(words);
+      const rows = () => page.locator('table.jobs tbody tr').count();
+      await expect.poll(rows).toBe(3);
+      await page.getByRole('searchbox').fill('unschedulable');
+      await expect.poll(rows).toBe(1);
+      await shows('table.jobs', /Job in .*\s+Pending: Unschedulable/);
+      await page.getByRole('searchbox').fill('nothing of the sort');
+      await shows('.empty', 'None of the 3 jobs matches');
+
+      await page.getByRole('searchbox').fill('run train');
+      await page.locator('tr', { hasText: 'An earlier Run' }).getByRole('link').click();
+      await shows('.story', /index 0\s+.*the first try/);
+      expect(await text('main')).not.toContain('the second try');
+      await page.locator('.story button').click();
+      await shows('#verdict', 'the first try');
+      await page.reload();
+      await shows('#verdict', 'the first try');
+      await page.getByRole('button', { name: 'Copy link' }).click();
+      await shows('#verdict', 'Copied');
+      const link = await page.evaluate(() => navigator.clipboard.readText());
+      const other = await openPage(browser, link, onTestFinished);
+      await expect.poll(() => other.text('#verdict')).toContain('the first try');
+      expect(other.page.url()).toBe(page.url());
+
+      await page.goBack();
+      await shows('.story', 'the first try');
+      await page.goBack();
+      await expect.poll(rows).toBe(2);
+      expect(await page.getByRole('searchbox').inputValue()).toBe('run train');
+      await page.locator('tr', { hasText: 'Failed' }).getByRole('link').click();
+      await shows('.story', 'the second try');
+      expect([(await text('main')).includes('the first try'), problems]).toEqual([false, []]);
+    });
+
     it('cannot be read by a page on another port, even one that has the key', async () => {
       const { url, key } = await startUi(cluster.kubeconfig, [], onTestFinished);
       const other = createServer((_, response) => response.end('another site')).listen(0, '127.0.0.1');

@@ -76,6 +76,53 @@ describe('a picture', () => {
     ]);
   });
 
+  it('tells errors with different last words apart, and names the indexes of each', () => {
+    const words = ['no such file', 'no such file', 'bad row 7', 'no such file', 'bad row 9'];
+    const pods = words.map((message, index) =>
+      attempt(index, 'failed', 1, 9 + index, `step ${index}\n${message}`),
+    );
+    expect(pictureOf(...pods).endingGroups).toMatchObject([
+      { members: 'indexes 0-1,3', text: 'Container main exited with code 1: no such file' },
+      { members: 'index 2', text: expect.stringContaining('bad row 7') },
+      { members: 'index 4', text: expect.stringContaining('bad row 9') },
+    ]);
+  });
+
+  it("leaves out the notes on other jobs, and on those jobs' nodes", () => {
+    const recentHealing = [{ kind: 'Stalled', message: 'It hung.', time: stamp(5) }];
+    const log =
+      'I0101 00:00:05.000000 1 actuator.go:1] Scale-down: removing node other-node, utilization: {0.1}\n';
+    const about = (object: string) => ({ involvedObject: { kind: 'Job', name: object, namespace: 'ml' } });
+    const refusal = {
+      apiVersion: 'v1',
+      kind: 'Event',
+      metadata: { name: 'e', namespace: 'ml' },
+      ...about('other'),
+      reason: 'FailedCreate',
+      message: 'Error creating: pods "other-" is forbidden: exceeded quota',
+    };
+    const texts = [jsonLines(indexedJob(1, { recentHealing }), refusal), log];
+    for (const target of ['job/train', undefined]) {
+      const { picture, notes } = draw(texts, target ?? '');
+      expect(notes.map(({ object }) => object)).toContain('Node/other-node');
+      expect([picture.findings, picture.endingGroups.map(({ text }) => text)]).toEqual([[], ['It hung.']]);
+    }
+  });
+
+  it.each([
+    [1, {}, 'Pending', 'Unschedulable'],
+    [1, { succeeded: 4 }, 'Pending', 'Unschedulable'],
+    [2, {}, 'Running', undefined],
+  ])('with %i active, %j and one pod unschedulable, is %s', (active, counts, state, reason) => {
+    const unplaced = attempt(0, 'running', 1);
+    const conditions = [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }];
+    unplaced.status = { phase: 'Pending', conditions };
+    const job = indexedJob(9, { active, ...counts });
+    const [row] = listJobs({ jobs: [job], incidents: [], readKinds: new Set(), pendingPods: [unplaced] });
+    for (const summary of [row, pictureOf(job, unplaced).job])
+      expect(summary).toMatchObject({ state, reason });
+  });
+
   it('still draws the pods of a job whose record of its indexes is damaged, and says so', () => {
     const picture = pictureOf(indexedJob(2, { completedIndexes: 'x-y' }), attempt(1, 'failed', 1, 2));
     expect(outline(picture)).toEqual([[1, 1, undefined, ['failed']]]);
@@ -147,15 +194,16 @@ it('the fleet adds up the period by cause, actor and pool', () => {
   expect(lost(by.pool)).toEqual([undefined, 4, 'gpu', 30]);
 });
 
-it("the list has a job that is gone, and keeps a namesake's endings off a new one", () => {
+it('the list has the jobs that are gone, and tells an earlier one from its namesake', () => {
   const earlier = { owners: [{ kind: 'Job', name: 'train', uid: 'earlier' }] };
   const incidents = [
     incident('old', 1, 5, { owners: [{ kind: 'Job', name: 'old', uid: 'old' }] }),
     incident('train', 2, 7),
     incident('train', 1, 100, earlier),
   ];
-  expect(listJobs([indexedJob(2)], incidents, new Set(['Job']))).toMatchObject([
+  expect(listJobs({ jobs: [indexedJob(2)], incidents, readKinds: new Set(['Job']) })).toMatchObject([
     { name: 'train', state: 'Running', disruptions: 1, lost: { seconds: 7 } },
     { name: 'old', state: 'Gone', disruptions: 1 },
+    { name: 'train', uid: 'earlier', earlier: true, state: 'Gone', lost: { seconds: 100 } },
   ]);
 });

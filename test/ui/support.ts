@@ -49,13 +49,14 @@ export function largeJob(indexes: number) {
 }
 
 export function draw(texts: string[], about = 'job/train') {
-  const collector = new PictureCollector(parseTarget(about));
+  const collector = new PictureCollector(about ? parseTarget(about) : undefined);
   for (const text of texts) {
     const scanner = new Scanner(collector);
     scanner.write(text);
     scanner.end();
   }
-  return drawingOf(collector, buildReport(collector, { now: instant(10 ** 8) }));
+  const report = buildReport(collector, { now: instant(10 ** 8) });
+  return { ...drawingOf(collector, report), notes: report.notes };
 }
 
 export async function startUi(kubeconfig: string, args: string[], onFinished) {

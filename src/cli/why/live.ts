@@ -1,6 +1,6 @@
 /** Feeds a collector from a cluster: stored Incidents, and whatever the cluster itself still has. */
 import { JOB_RESOURCES } from '../../api/job-kinds.ts';
-import type { Event, KubeObject } from '../../api/kubernetes.ts';
+import { controllerOf, type Event, type KubeObject } from '../../api/kubernetes.ts';
 import { isAdopted, runRefsOf } from '../../api/ownership.ts';
 import type { Note } from '../../api/verdict.ts';
 import type { Api } from '../../kube/api.ts';
@@ -10,6 +10,7 @@ import { clueFromEvent } from '../../verdict/clues.ts';
 import type { Collector } from '../../verdict/collector.ts';
 import { stems } from '../../verdict/report/archive.ts';
 import { isAbout } from '../../verdict/report/subjects.ts';
+import { agree } from '../../verdict/rules/relevant-evidence.ts';
 import { isKind, type Target } from '../../verdict/target.ts';
 import { whyNotTaken } from '../common/find-run.ts';
 import { OwnerReader, podsOf } from '../common/pods-of.ts';
@@ -33,6 +34,8 @@ class ClusterReader {
   readonly #podUids = new Set<string | undefined>();
   readonly #nodeNames = new Set<string>();
   readonly #namespaces = new Set<string>();
+  /** The UIDs of other jobs that have the name asked for. */
+  readonly #namesakes = new Set<string | undefined>();
   readonly #reads: ClusterReads;
 
   constructor(api: Api, target: Target, collector: Collector) {
@@ -44,11 +47,13 @@ class ClusterReader {
   }
 
   async read(): Promise<void> {
-    const { kind, name, namespace } = this.#target;
+    const { kind, name, namespace, uid } = this.#target;
     if (namespace) this.#namespaces.add(namespace);
     else this.#nodeNames.add(name);
     const candidates = JOB_RESOURCES.filter((known) => isKind(this.#target, known.kind));
-    const jobs = await Promise.all(candidates.map((known) => this.#owners.read(known, { namespace, name })));
+    const named = await Promise.all(candidates.map((known) => this.#owners.read(known, { namespace, name })));
+    const jobs = named.filter((job) => job && agree(uid, job.metadata.uid));
+    for (const job of named) if (job && !jobs.includes(job)) this.#namesakes.add(job.metadata.uid);
     // An adopted job's Run knows what it waits for, even while it has no pod.
     const runs = jobs.flatMap((job) => (job && isAdopted(job) ? runRefsOf(job) : []));
     await Promise.all(runs.map((ref) => this.#owners.read(RUNS, ref)));
@@ -58,11 +63,13 @@ class ClusterReader {
     await this.#readPods();
 
     // All of a Run's bad endings have Incidents, so the Events of its other pods could only mislead.
-    const guessFromEvents = !hasIncidents || (kind !== 'Run' && runs.length === 0);
+    // Nor does an Event say which of two jobs of one name its pod was of.
+    const guessFromEvents =
+      this.#namesakes.size === 0 && (!hasIncidents || (kind !== 'Run' && runs.length === 0));
     await this.#readEvents(guessFromEvents);
     if (kind === 'Pod' || kind === 'Node') await this.#readJobsOfGonePods();
     await this.#readNodes();
-    if (namespace && this.#podNames.size === 0 && !jobs.some(Boolean)) {
+    if (namespace && this.#podNames.size === 0 && jobs.length === 0) {
       const message = `The namespace ${namespace} has no ${kind} ${name}, and no Incident of one. Check the name and -n.`;
       this.notes.push({ type: 'Input', message });
     }
@@ -92,7 +99,9 @@ class ClusterReader {
       this.#namespaces.add(pod.metadata.namespace ?? '');
       if (pod.spec.nodeName) this.#nodeNames.add(pod.spec.nodeName);
     }
-    for (const owner of this.#owners.found) this.#collector.addObject(owner);
+    const isOfNamesake = (owner: KubeObject): boolean =>
+      [owner.metadata.uid, controllerOf(owner)?.uid].some((uid) => this.#namesakes.has(uid));
+    for (const owner of this.#owners.found) if (!isOfNamesake(owner)) this.#collector.addObject(owner);
   }
 
   async #readEvents(guessFromEvents: boolean): Promise<void> {
@@ -100,6 +109,7 @@ class ClusterReader {
     const isRelevant = (event: Event): boolean => {
       const { kind, name = '', uid } = event.involvedObject;
       const named = clueFromEvent(event)?.pod;
+      if (this.#namesakes.has(uid)) return false;
       if (kind !== 'Pod') return kind !== 'Node' && (guessFromEvents || !named || this.#podNames.has(named));
       if (!guessFromEvents) return this.#podUids.has(uid);
       return this.#podNames.has(name) || !askedNamespace || name.startsWith(asked);

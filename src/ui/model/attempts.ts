@@ -23,6 +23,11 @@ export function outcomeOf({ cause, category, collateralOf, startedAt, waiting }:
   return collateralOf ? 'stopped' : (BY_CATEGORY.get(category) ?? 'unknown');
 }
 
+export function placeOf({ member = '' }: Verdict): { role: string; index: number } | undefined {
+  const [, role = '', index] = /^(?:(.*)\/)?(\d{1,6})$/.exec(member) ?? [];
+  return index ? { role, index: Number(index) } : undefined;
+}
+
 export function attemptOf(verdict: Verdict, id: string, createdAt: number | undefined): Attempt {
   const { pod, node, cause, lost } = verdict;
   const outcome = outcomeOf(verdict);

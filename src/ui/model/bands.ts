@@ -2,7 +2,7 @@
 import { groupBy } from '../../util/grouping.ts';
 import { IndexSet } from '../../util/index-set.ts';
 import { compareTimes } from '../../verdict/timing.ts';
-import type { Judged } from './attempts.ts';
+import { type Judged, placeOf } from './attempts.ts';
 import type { RoleOutline } from './outline.ts';
 import type { Attempt, Band } from './shapes.ts';
 
@@ -22,11 +22,12 @@ function placeAll(judged: readonly Judged[], roles: readonly RoleOutline[]): Pla
   const isOneNamespace = new Set(judged.map(({ verdict }) => verdict.namespace)).size <= 1;
   // Holdfast gives a role's name to the pods of a Job that it runs, and the Job itself has none.
   const isRoleless = roles[0]?.name === '';
-  return judged.map(({ attempt, verdict: { member = '', namespace, owners } }) => {
-    const [, role = '', index] = /^(?:(.*)\/)?(\d{1,6})$/.exec(member) ?? [];
-    const own = index ? [isOneJob ? '' : owners[0]?.name, isRoleless ? '' : role] : [attempt.pod];
+  return judged.map(({ attempt, verdict }) => {
+    const { namespace, owners } = verdict;
+    const place = placeOf(verdict);
+    const own = place ? [isOneJob ? '' : owners[0]?.name, isRoleless ? '' : place.role] : [attempt.pod];
     const name = [isOneNamespace ? '' : namespace, ...own].filter(Boolean).join('/');
-    return { attempt, name, index: index ? Number(index) : undefined };
+    return { attempt, name, index: place?.index };
   });
 }
 

@@ -1,9 +1,11 @@
 /** Groups a job's similar bad endings, and lists them in time order with its nodes' removals. */
-import type { Report } from '../../api/verdict.ts';
+import type { Note, Verdict } from '../../api/verdict.ts';
 import { groupBy } from '../../util/grouping.ts';
+import { IndexSet } from '../../util/index-set.ts';
+import { truncate } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
 import { compareTimes, inTimeOrder, isBefore, MINUTE } from '../../verdict/timing.ts';
-import type { Judged } from './attempts.ts';
+import { type Judged, placeOf } from './attempts.ts';
 import { type EndingGroup, isBad } from './shapes.ts';
 
 /** The nodes that are known to be gone, with when they went if that is known. */
@@ -15,11 +17,31 @@ const QUIET = 5 * MINUTE;
 
 const began = ({ verdict }: Judged): number | undefined => parseTime(verdict.beganAt);
 
-function groupKeyOf({ verdict: { cause, actor, node, collateralOf, exitCode }, attempt }: Judged): string {
-  const place = attempt.outcome === 'disrupted' ? node : undefined;
-  return JSON.stringify(
-    collateralOf ?? [cause, cause === 'Error' && exitCode, actor?.username ?? actor?.kind, place],
-  );
+/** A failure's summary with only the last of its last words, since the lines before differ from pod to pod. */
+function gistOf({ summary, terminationMessage }: Verdict): string {
+  const [lastLine = '', before] = (terminationMessage ?? '').trim().split('\n').toReversed();
+  return before !== undefined && summary.includes(': ')
+    ? `${summary.split(': ')[0]}: ${truncate(lastLine, 300)}`
+    : summary;
+}
+
+/** A group is told in one sentence, which must hold for all of it. */
+function groupKeyOf({ verdict, attempt: { outcome } }: Judged): string {
+  const { cause, actor, node, collateralOf, summary } = verdict;
+  if (collateralOf) return collateralOf;
+  // The pods of one drain differ only in their times.
+  const words = outcome === 'failed' ? gistOf(verdict) : summary.replace(/[\d.]+[hms]\b|\d/g, '');
+  return JSON.stringify([cause, words, actor?.username ?? actor?.kind, outcome === 'disrupted' && node]);
+}
+
+/** `index 3`, `indexes 3,7-9`, or with several roles `chief 0; worker 0-3`. */
+function membersOf(burst: readonly Judged[], hasRoles: boolean): string | undefined {
+  const members = burst.flatMap(({ verdict }) => placeOf(verdict) ?? []);
+  const parts = [...groupBy(members, ({ role }) => role)].map(([role, own]) => {
+    const indexes = own.reduce((set, { index }) => set.add(index), new IndexSet());
+    return `${hasRoles ? role : indexes.size > 1 ? 'indexes' : 'index'} ${indexes.abridged(60)}`;
+  });
+  return parts.join('; ') || undefined;
 }
 
 /** Splits endings, which are in time order, wherever all was quiet for a while. */
@@ -34,9 +56,12 @@ function bursts(endings: readonly Judged[]): [Judged, ...Judged[]][] {
   return all;
 }
 
-function endingGroupOf(burst: [Judged, ...Judged[]], removals: Removals): EndingGroup {
+function endingGroupOf(burst: [Judged, ...Judged[]], removals: Removals, hasRoles: boolean): EndingGroup {
   const [first] = burst;
   const { cause, node = '', summary, collateralOf } = first.verdict;
+  const isMixed =
+    first.attempt.outcome === 'failed' && burst.some(({ verdict }) => verdict.summary !== summary);
+  const words = isMixed ? gistOf(first.verdict) : summary;
   const at = began(first);
   const removedAt = removals.get(node);
   // An eviction long before the node went was no part of its removal.
@@ -44,15 +69,16 @@ function endingGroupOf(burst: [Judged, ...Judged[]], removals: Removals): Ending
   return {
     at,
     title: collateralOf ? 'Collateral' : cause,
-    text: collateralOf ? `It followed the ending of ${collateralOf}.` : summary,
+    text: collateralOf ? `It followed the ending of ${collateralOf}.` : words,
     outcome: first.attempt.outcome,
     pods: burst.length,
+    members: membersOf(burst, hasRoles),
     attempt: first.attempt.id,
     removedNode: node && (NODE_CAUSES.has(cause) || wasDrained) ? node : undefined,
   };
 }
 
-export function healingOf({ notes }: Report): EndingGroup[] {
+export function healingOf(notes: readonly Note[]): EndingGroup[] {
   return notes
     .filter(({ type }) => type === 'Healing')
     .map(({ kind = '', time, message }) => ({
@@ -73,9 +99,10 @@ export function endingGroupsOf(
   const bad = judged
     .filter(({ attempt }) => isBad(attempt.outcome))
     .sort((a, b) => compareTimes(began(a), began(b)) || (a.attempt.id < b.attempt.id ? -1 : 1));
+  const hasRoles = new Set(judged.flatMap(({ verdict }) => placeOf(verdict)?.role ?? [])).size > 1;
   const endingGroups = [...groupBy(bad, groupKeyOf).values()]
     .flatMap(bursts)
-    .map((burst) => endingGroupOf(burst, removals));
+    .map((burst) => endingGroupOf(burst, removals, hasRoles));
   const told = new Set(endingGroups.map(({ removedNode }) => removedNode));
   for (const [node, at] of removals) {
     if (told.has(node) || at === undefined || isBefore(until, at)) continue;

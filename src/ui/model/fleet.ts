@@ -31,8 +31,8 @@ function actorOf({ spec: { actor } }: Incident): Heading {
 }
 
 function jobOf(incident: Incident): Heading {
-  const { namespace, kind, name } = jobOfIncident(incident);
-  return { name, job: { namespace, kind, name } };
+  const job = jobOfIncident(incident);
+  return { name: job.name, job };
 }
 
 export function fleetOf(all: readonly Incident[], since: number): Pick<Fleet, 'total' | 'by'> {

@@ -2,16 +2,16 @@
 import { groupBy } from '../../util/grouping.ts';
 import type { Incident } from '../../api/incident.ts';
 import { JOB_RESOURCES } from '../../api/job-kinds.ts';
-import { controllerOf } from '../../api/kubernetes.ts';
+import { controllerOf, type Pod } from '../../api/kubernetes.ts';
 import { parseTime } from '../../util/time.ts';
 import type { Workload } from '../../verdict/evidence.ts';
-import { predates } from '../../verdict/report/endings.ts';
 import { firstCauseFirst } from '../../verdict/report/groups.ts';
 import { badEndings } from '../../verdict/report/job-notes.ts';
 import { earliest } from '../../verdict/timing.ts';
 import { tallyOf } from './attempts.ts';
 import { summaryOf } from './outline.ts';
 import type { JobList, JobRef } from './shapes.ts';
+import { unstartedIn } from './unstarted.ts';
 
 /** These kinds create jobs and never finish, so they are not listed as jobs themselves. */
 const MAKERS = new Set([
@@ -21,10 +21,11 @@ const MAKERS = new Set([
 
 export const LISTED_KINDS = JOB_RESOURCES.filter(({ kind }) => !MAKERS.has(kind));
 
-export const keyOfJob = ({ namespace, kind, name }: JobRef): string => `${namespace}/${kind}/${name}`;
+export const keyOfJob = ({ namespace, kind, name, uid = '' }: JobRef): string =>
+  `${namespace}/${kind}/${name}/${uid}`;
 
 /** The outermost job that the pod was part of, or else the pod itself. */
-export function jobOfIncident({ metadata: { namespace }, spec }: Incident): JobRef & { uid?: string } {
+export function jobOfIncident({ metadata: { namespace }, spec }: Incident): JobRef {
   const {
     kind = 'Pod',
     name = spec.pod,
@@ -37,34 +38,50 @@ export function timeOfIncident({ metadata, spec }: Incident): number | undefined
   return parseTime(spec.beganAt ?? metadata.creationTimestamp);
 }
 
-/** `readKinds` are those of which `jobs` has every job. Unfinished jobs come first, then the newest. */
-export function listJobs(
-  jobs: readonly Workload[],
-  incidents: readonly Incident[],
-  readKinds: ReadonlySet<string>,
-): JobList['jobs'] {
+export interface Listings {
+  jobs: readonly Workload[];
+  /** The kinds of which `jobs` has every job. */
+  readKinds: ReadonlySet<string>;
+  incidents: readonly Incident[];
+  pendingPods?: readonly Pod[];
+}
+
+type Row = JobList['jobs'][number];
+
+function markEarlier(rows: Row[]): Row[] {
+  const namesakes = groupBy(rows, (row) => keyOfJob({ ...row, kind: row.kindName, uid: undefined }));
+  const isLater = (a: Row, b: Row): boolean => a.state !== 'Gone' || (a.startedAt ?? 0) > (b.startedAt ?? 0);
+  return [...namesakes.values()].flatMap((alike) =>
+    alike.map((row) =>
+      row.state === 'Gone' && alike.some((other) => isLater(other, row)) ? { ...row, earlier: true } : row,
+    ),
+  );
+}
+
+/** Unfinished jobs come first, then the newest. */
+export function listJobs({ jobs, readKinds, incidents, pendingPods = [] }: Listings): Row[] {
   const uids = new Set(jobs.map(({ metadata }) => metadata.uid));
   const unclaimed = groupBy(incidents, (incident) => keyOfJob(jobOfIncident(incident)));
-  const byJob = new Map(unclaimed);
-  const tally = (own: readonly Incident[]): ReturnType<typeof tallyOf> =>
+  const tally = (own: readonly Incident[] = []): ReturnType<typeof tallyOf> =>
     tallyOf(badEndings(firstCauseFirst(own.map(({ spec }) => spec))));
+  const withPods = unstartedIn(pendingPods);
   const present = jobs
     .filter((job) => !uids.has(controllerOf(job)?.uid ?? ''))
     .map((job) => {
-      const summary = summaryOf(job);
-      const key = keyOfJob(summary);
-      unclaimed.delete(key);
-      const own = byJob.get(key)?.filter(({ spec }) => !predates(job, spec));
-      return { ...summary, ...tally(own ?? []) };
+      const summary = withPods(job, summaryOf(job));
+      const own = unclaimed.get(keyOfJob(summary));
+      unclaimed.delete(keyOfJob(summary));
+      return { ...summary, ...tally(own) };
     });
   const absent = [...unclaimed.values()].map((own) => {
-    const { namespace, kind, name, uid = '' } = jobOfIncident(own[0]);
+    const job = jobOfIncident(own[0]);
     const starts = own.map((incident) => parseTime(incident.spec.startedAt) ?? timeOfIncident(incident));
-    const state = readKinds.has(kind) && !uids.has(uid) ? ('Gone' as const) : ('Unknown' as const);
-    return { namespace, kind, name, kindName: kind, state, startedAt: earliest(...starts), ...tally(own) };
+    const state =
+      readKinds.has(job.kind) && !uids.has(job.uid ?? '') ? ('Gone' as const) : ('Unknown' as const);
+    return { ...job, kindName: job.kind, state, startedAt: earliest(...starts), ...tally(own) };
   });
   const isLive = ({ state }: { state: string }): number => Number(/^(Running|Pending)$/.test(state));
-  return [...present, ...absent].sort(
+  return markEarlier([...present, ...absent]).sort(
     (a, b) =>
       isLive(b) - isLive(a) ||
       (b.startedAt ?? 0) - (a.startedAt ?? 0) ||

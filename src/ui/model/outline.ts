@@ -79,6 +79,7 @@ export function summaryOf(job: Workload): JobSummary {
     kind,
     name: metadata.name,
     namespace: metadata.namespace,
+    uid: metadata.uid || undefined,
     kindName: kindNameOf(job),
     state: stateOf(job),
     reason: isSuccess(end) ? undefined : (end ?? waiting)?.reason || undefined,

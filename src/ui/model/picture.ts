@@ -14,6 +14,7 @@ import { endingGroupsOf, healingOf, type Removals } from './ending-groups.ts';
 import { lastProgressOf, type RoleOutline, rolesOf, summaryOf } from './outline.ts';
 import type { PictureCollector } from './picture-collector.ts';
 import { type Band, type Drawing, isBad, type JobSummary, type Picture } from './shapes.ts';
+import { unstartedIn } from './unstarted.ts';
 
 /** The timeline already shows what these notes say. */
 const DRAWN_NOTES = new Set(['Summary', 'Endings', 'NodeRemoved', 'SpotReclaimed', 'Healing']);
@@ -113,11 +114,16 @@ function outlineOf(
     if (!target || isKind(target, 'Pod') || isKind(target, 'Node')) return { roles: [] };
     const owners = report.verdicts[0]?.owners;
     const kind = owners?.find((owner) => isKind(target, owner.kind))?.kind ?? target.kind;
-    return { job: { ...target, kind, kindName: kind, state: 'Unknown' }, roles: [] };
+    // A link with a UID was made from the list, which saw that job or its Incidents.
+    return { job: { ...target, kind, kindName: kind, state: target.uid ? 'Gone' : 'Unknown' }, roles: [] };
   }
   const object = collector.whole(history.object);
   const others = [...collector.workloads.values()].map((other) => other.object);
-  const summary = { ...summaryOf(object), lastProgress: lastProgressOf(object, others) };
+  const pods = [...collector.pods.values()].flatMap((pod) => (pod.gone ? [] : pod.object));
+  const summary = {
+    ...unstartedIn(pods)(object, summaryOf(object)),
+    lastProgress: lastProgressOf(object, others),
+  };
   const job = history.gone && !summary.endedAt ? { ...summary, state: 'Gone' as const } : summary;
   try {
     return { job, roles: rolesOf(object) };
@@ -126,15 +132,38 @@ function outlineOf(
   }
 }
 
+/** Leaves out what the evidence says of other jobs, and of nodes that cannot have had a part in this one. */
+function ownNotes({ verdicts, notes }: Report, job: JobSummary | undefined): Note[] {
+  if (!job) return notes;
+  const own = new Set([
+    `${job.kind}/${job.name}`,
+    ...verdicts.flatMap(({ pod, node, owners }) => [
+      `Pod/${pod}`,
+      `Node/${node}`,
+      ...owners.map(({ kind, name }) => `${kind}/${name}`),
+    ]),
+  ]);
+  const isAnyNodeSuspect =
+    badEndings(verdicts).some(({ node }) => !node) || (verdicts.length === 0 && job.state === 'Unknown');
+  return notes.filter(
+    ({ type, object, namespace }) =>
+      !object ||
+      type === 'Summary' ||
+      (own.has(object) && agree(namespace, job.namespace)) ||
+      (isAnyNodeSuspect && object.startsWith('Node/')),
+  );
+}
+
 /** `report` is the one built from `collector`, with any notes on the input. */
 export function drawingOf(collector: PictureCollector, report: Report): Drawing {
   const { target } = collector;
   const { job, roles, gap } = outlineOf(collector, report);
+  const notes = ownNotes(report, job);
   const judged = judgeAll(collector, report.verdicts);
   const bands = bandsOf(judged, roles);
   const endingGroups = inTimeOrder([
     ...endingGroupsOf(judged, removalsIn(collector, judged), job?.endedAt),
-    ...healingOf(report),
+    ...healingOf(notes),
   ]);
   const isFinding = ({ type, alternatives }: Note): boolean =>
     !GAP_NOTES.has(type) && (!DRAWN_NOTES.has(type) || alternatives !== undefined);
@@ -146,7 +175,7 @@ export function drawingOf(collector: PictureCollector, report: Report): Drawing 
     bands,
     endingGroups,
     tally: tallyOf(badEndings(report.verdicts)),
-    findings: report.notes.filter(isFinding),
+    findings: notes.filter(isFinding),
     gaps: [
       ...gapsIn(bands, job),
       ...(gap ? [gap] : []),

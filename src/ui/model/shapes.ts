@@ -22,6 +22,7 @@ export interface JobRef {
   kind: string;
   name: string;
   namespace?: string;
+  uid?: string;
 }
 
 export interface JobSummary extends JobRef {
@@ -77,6 +78,8 @@ export interface EndingGroup {
   text: string;
   outcome?: Outcome;
   pods: number;
+  /** Their places in the job, as `indexes 3,7-9`. */
+  members?: string;
   /** The first of those pods. */
   attempt?: string;
   /** The node that was taken away. */
@@ -115,7 +118,8 @@ export interface Snapshot extends Drawing {
 export interface JobList {
   /** Absent for all of them. */
   namespace?: string;
-  jobs: (JobSummary & Tally)[];
+  /** `earlier` marks one whose name a later job of its kind has taken. */
+  jobs: (JobSummary & Tally & { earlier?: boolean })[];
   gaps: string[];
 }
 

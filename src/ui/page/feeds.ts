@@ -1,6 +1,7 @@
 /** The page's connection to `holdfast ui`. */
 import { useEffect, useState } from 'preact/hooks';
 import type { FeedLine } from '../model/shapes.ts';
+import { changeAddress, currentAddress, linkTo } from './address.ts';
 
 const KEY = 'holdfast-key';
 const RETRY = 2000;
@@ -14,10 +15,17 @@ export interface Feed<T> {
 
 /** Takes the key out of the address, where it would get into screenshots. Storage is this port's alone. */
 export function takeKey(): void {
-  const [, key] = /^#key=([\w-]+)$/.exec(location.hash) ?? [];
-  if (!key) return;
+  const { key } = currentAddress().settings;
+  if (!key || !/^[\w-]+$/.test(key)) return;
   localStorage.setItem(KEY, key);
-  history.replaceState(null, '', '#/');
+  changeAddress({ key: undefined });
+}
+
+/** This view's address, with the key that opens it in another browser. A file needs none. */
+export function linkWithKey(): string {
+  const { path, settings } = currentAddress();
+  const key = location.protocol === 'http:' ? (localStorage.getItem(KEY) ?? undefined) : undefined;
+  return new URL(linkTo(path, { ...settings, key }), location.href).href;
 }
 
 export function request(path: string, signal?: AbortSignal): Promise<Response> {

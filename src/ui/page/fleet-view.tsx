@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Fleet, FleetPeriod, Lost, Share } from '../model/shapes.ts';
+import { linkToJob, useOption } from './address.ts';
 import { useFeed } from './feeds.ts';
-import { Choice, FeedNotice, Gaps, Icon, Meter, More, pathOfJob, TallyFigures, useTitle } from './parts.tsx';
+import { Choice, FeedNotice, Gaps, Icon, Meter, More, TallyFigures, useTitle } from './parts.tsx';
 import { computeTime, MEASURES, number } from './words.ts';
 
 const PAGE = 8;
@@ -39,7 +40,7 @@ function Breakdown({ title, shares, measure, unnamed }: BreakdownProps): VNode {
             <tr>
               <th scope="row" class={name ? undefined : 'faint'}>
                 {outcome && <Icon outcome={outcome} />}
-                {job ? <a href={`#${pathOfJob(job)}`}>{name}</a> : (name ?? unnamed)}
+                {job ? <a href={linkToJob(job)}>{name}</a> : (name ?? unnamed)}
                 {job && <span class="faint"> in {job.namespace}</span>}
               </th>
               <td>
@@ -57,8 +58,8 @@ function Breakdown({ title, shares, measure, unnamed }: BreakdownProps): VNode {
 }
 
 export function FleetView(): VNode {
-  const [period, setPeriod] = useState<FleetPeriod>('week');
-  const [measure, setMeasure] = useState<keyof Lost>('seconds');
+  const [period, setPeriod] = useOption('period', PERIODS, 'week');
+  const [measure, setMeasure] = useOption('measure', MEASURES, 'seconds');
   const feed = useFeed<Fleet>(`/api/fleet/${period}`);
   const fleet = feed.data;
   useTitle('Fleet');

@@ -3,9 +3,10 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useMemo, useState } from 'preact/hooks';
 import { formatDuration } from '../../util/time.ts';
 import type { Verdict } from '../../api/verdict.ts';
-import { isBad, isOpen, type Picture } from '../model/shapes.ts';
-import { Figure, Gaps, State, TallyFigures, useTitle } from './parts.tsx';
-import { Rows } from './rows.ts';
+import { type Band, isBad, isOpen, type Picture } from '../model/shapes.ts';
+import { changeAddress, useAddress } from './address.ts';
+import { Figure, Gaps, State, stateWords, TallyFigures, useTitle } from './parts.tsx';
+import { type Place, Rows } from './rows.ts';
 import { Story } from './story.tsx';
 import { Timeline } from './timeline.tsx';
 import { VerdictPanel } from './verdict-panel.tsx';
@@ -26,7 +27,7 @@ export function isUnfinished({ job, bands }: Picture): boolean {
 function Summary({ picture, asOf }: Omit<Props, 'useVerdict'>): VNode {
   const { job, title, headline, tally } = picture;
   const { done = 0, total, startedAt, endedAt, state, lastProgress } = job ?? {};
-  const until = state === 'Running' ? asOf : endedAt;
+  const until = state === 'Running' || state === 'Pending' ? asOf : endedAt;
   return (
     <div class="overview">
       <div>
@@ -62,51 +63,69 @@ function Summary({ picture, asOf }: Omit<Props, 'useVerdict'>): VNode {
   );
 }
 
+function whyEmpty({ job }: Picture): string {
+  if (job?.state === 'Succeeded')
+    return 'Its pods have been deleted, and a success leaves no record of its times. None is known to have ended badly.';
+  if (job?.state === 'Failed') return 'Its pods are gone, and no Incident of them is on record.';
+  if (job?.state === 'Gone' || job?.state === 'Unknown' || !job)
+    return 'No pod of it was found, and no Incident. Old Incidents are removed by age and count.';
+  return `It has no pod yet. It is ${stateWords(job)}.`;
+}
+
+const hasTrouble = ({ attempts, state }: Band): boolean =>
+  state === 'failed' || attempts.some(({ outcome }) => isBad(outcome));
+
 export function JobView({ picture, asOf, useVerdict }: Props): VNode {
   const { bands, endingGroups, span, gaps } = picture;
-  const [isFiltered, setFiltered] = useState(false);
+  const { pod: openId, only } = useAddress().settings;
+  const isFiltered = only === 'bad';
   const [chosen, setChosen] = useState<{ row?: number; attempt?: string }>({});
-  const [isOpened, setOpened] = useState(false);
   const [focus, setFocus] = useState<{ id: string }>();
-  const rows = useMemo(() => {
-    const hasTrouble = ({ attempts, state }: (typeof bands)[number]): boolean =>
-      state === 'failed' || attempts.some(({ outcome }) => isBad(outcome));
-    return new Rows(isFiltered ? bands.filter(hasTrouble) : bands);
-  }, [bands, isFiltered]);
+  const all = useMemo(() => new Rows(bands), [bands]);
+  const rows = useMemo(() => (isFiltered ? new Rows(bands.filter(hasTrouble)) : all), [all, isFiltered]);
   const isOver = useMemo(() => !isUnfinished(picture), [picture]);
+  const opened = all.find(openId)?.attempt;
   // Rows move as a job grows, so the cursor follows its attempt where it has one.
-  const cursor = rows.find(chosen.attempt) ?? (rows.at(chosen.row ?? Infinity) && { row: chosen.row ?? 0 });
-  const opened = isOpened ? cursor?.attempt : undefined;
+  const cursor =
+    rows.find(openId ?? chosen.attempt) ?? (rows.at(chosen.row ?? Infinity) && { row: chosen.row ?? 0 });
   const verdict = useVerdict(opened?.id);
   useTitle(picture.title);
-  useLayoutEffect(() => focus && document.getElementById(focus.id)?.focus(), [focus]);
+  useLayoutEffect(() => focus && document.getElementById(focus.id)?.focus({ preventScroll: true }), [focus]);
 
   const open = (attempt: string, id = 'timeline'): void => {
     setChosen({ attempt });
-    setOpened(true);
+    changeAddress({ pod: attempt }, openId ? 'in place' : 'step');
     setFocus({ id });
   };
+  const move = ({ row, attempt }: Place): void => {
+    setChosen({ row, attempt: attempt?.id });
+    if (openId) changeAddress({ pod: attempt?.id });
+  };
   const close = (): void => {
-    setOpened(false);
+    setChosen({ attempt: openId });
+    changeAddress({ pod: undefined });
     setFocus({ id: 'timeline' });
   };
   return (
-    <div class="job" onKeyDown={({ key }) => key === 'Escape' && close()}>
+    <div class="job" onKeyDown={({ key }) => key === 'Escape' && openId && close()}>
       <Summary picture={picture} asOf={asOf} />
+      {openId && !opened && (
+        <p class="problem">The pod that this link names is gone, and no verdict on it is on record.</p>
+      )}
       <div class="columns">
         {span && bands.length > 0 ? (
           <Timeline
             {...{ rows, endingGroups, cursor, isFiltered }}
             span={[span[0], isOver ? span[1] : Math.max(span[1], asOf ?? 0)]}
-            onMove={({ row, attempt }) => setChosen({ row, attempt: attempt?.id })}
+            onMove={move}
             onOpen={open}
-            onFilter={setFiltered}
+            onFilter={(isOn) => changeAddress({ only: isOn ? 'bad' : undefined })}
           />
         ) : (
-          <p class="card empty">Nothing is known that could be drawn.</p>
+          <p class="card empty">{whyEmpty(picture)}</p>
         )}
         {opened ? (
-          <VerdictPanel attempt={opened} verdict={verdict} onClose={close} />
+          <VerdictPanel attempt={opened} verdict={verdict} reveal={focus} onClose={close} />
         ) : (
           <Story picture={picture} onOpen={(attempt) => open(attempt, 'verdict')} />
         )}

@@ -1,13 +1,18 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { plural } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import type { JobList, Outcome } from '../model/shapes.ts';
+import { changeAddress, linkToJob, useAddress } from './address.ts';
 import { useFeed, useNow } from './feeds.ts';
-import { FeedNotice, Gaps, Icon, Meter, More, pathOfJob, State, useTitle } from './parts.tsx';
+import { FeedNotice, Gaps, Icon, Meter, More, State, stateWords, useTitle } from './parts.tsx';
 import { computeTime, moment, number } from './words.ts';
 
 const PAGE = 100;
 const COUNT_HEADINGS = ['Disruptions', 'Failures', 'Pod time lost', 'Started', 'Duration'];
+
+const captionOf = ({ earlier, kindName, namespace }: JobList['jobs'][number]): string =>
+  `${earlier ? 'An earlier ' : ''}${kindName} in ${namespace}`;
 
 function Count({ count, outcome }: { count: number; outcome: Outcome }): VNode {
   return (
@@ -20,14 +25,12 @@ function Count({ count, outcome }: { count: number; outcome: Outcome }): VNode {
 
 function JobRow({ job, now }: { job: JobList['jobs'][number]; now: number }): VNode {
   const { done = 0, total, startedAt, lost } = job;
-  const until = job.state === 'Running' ? now : job.endedAt;
+  const until = job.state === 'Running' || job.state === 'Pending' ? now : job.endedAt;
   return (
     <tr>
       <th scope="row">
-        <a href={`#${pathOfJob(job)}`}>{job.name}</a>
-        <small>
-          {job.kindName} in {job.namespace}
-        </small>
+        <a href={linkToJob(job)}>{job.name}</a>
+        <small>{captionOf(job)}</small>
       </th>
       <td>
         <State job={job} />
@@ -64,7 +67,7 @@ function JobTable({ jobs, now }: { jobs: JobList['jobs']; now: number }): VNode 
         </thead>
         <tbody>
           {jobs.slice(0, limit).map((job) => (
-            <JobRow key={`${job.kindName}${pathOfJob(job)}`} job={job} now={now} />
+            <JobRow key={linkToJob(job)} job={job} now={now} />
           ))}
         </tbody>
       </table>
@@ -75,13 +78,13 @@ function JobTable({ jobs, now }: { jobs: JobList['jobs']; now: number }): VNode 
 
 export function JobsView(): VNode {
   const feed = useFeed<JobList>('/api/jobs');
-  const [filter, setFilter] = useState('');
+  const { filter = '' } = useAddress().settings;
   const now = useNow(!feed.problem);
   useTitle('Jobs');
   const { namespace, jobs: all = [], gaps = [] } = feed.data ?? {};
   const words = filter.toLowerCase().split(/\s+/);
   const jobs = all.filter((job) => {
-    const text = `${job.name} ${job.namespace} ${job.kindName} ${job.state}`.toLowerCase();
+    const text = `${job.name} ${captionOf(job)} ${stateWords(job)}`.toLowerCase();
     return words.every((word) => text.includes(word));
   });
   const hint = namespace && ' For other namespaces, start holdfast ui with -n or -A.';
@@ -93,15 +96,21 @@ export function JobsView(): VNode {
         <input
           type="search"
           aria-label="Filter jobs"
-          placeholder="Filter by name, kind or state"
+          placeholder="Filter by name, kind, state or reason"
           value={filter}
-          onInput={({ currentTarget }) => setFilter(currentTarget.value)}
+          onInput={({ currentTarget }) => changeAddress({ filter: currentTarget.value })}
         />
       </header>
       <FeedNotice feed={feed} />
       {jobs.length > 0 && <JobTable jobs={jobs} now={now} />}
       {feed.data && jobs.length === 0 && (
-        <p class="empty">{all.length > 0 ? 'No job matches.' : <>There are no jobs here yet.{hint}</>}</p>
+        <p class="empty">
+          {all.length > 0 ? (
+            `None of the ${plural(all.length, 'job')} matches “${filter}”.`
+          ) : (
+            <>There are no jobs here yet.{hint}</>
+          )}
+        </p>
       )}
       <Gaps gaps={gaps} />
     </main>

@@ -1,7 +1,7 @@
 /** The page's entry: a file shows the job that it holds, and the live page goes by its address. */
 import { render, type VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
 import type { Snapshot } from '../model/shapes.ts';
+import { useAddress } from './address.ts';
 import { takeKey } from './feeds.ts';
 import { FleetView } from './fleet-view.tsx';
 import { JobView } from './job-view.tsx';
@@ -12,16 +12,11 @@ import './theme.css';
 import './views.css';
 import './timeline.css';
 
-function currentRoute(): string {
-  takeKey();
-  return location.hash.slice(1);
-}
-
 function LivePage(): VNode {
-  const [route, setRoute] = useState(currentRoute);
-  useEffect(() => addEventListener('hashchange', () => setRoute(currentRoute())), []);
-  const isFleet = route === '/fleet';
-  const isJob = /^\/jobs(\/\w[\w.%-]*){3}$/.test(route);
+  const { path, settings } = useAddress();
+  const isFleet = path === '/fleet';
+  const isJob = /^\/jobs(\/\w[\w.%-]*){3}$/.test(path);
+  const { uid } = settings;
   return (
     <>
       <nav>
@@ -33,7 +28,13 @@ function LivePage(): VNode {
           Fleet
         </a>
       </nav>
-      {isJob ? <LiveJob key={route} route={route} /> : isFleet ? <FleetView /> : <JobsView />}
+      {isJob ? (
+        <LiveJob key={`${path} ${uid}`} path={path} uid={uid} />
+      ) : isFleet ? (
+        <FleetView />
+      ) : (
+        <JobsView />
+      )}
     </>
   );
 }
@@ -56,4 +57,8 @@ function FilePage({ picture, verdicts, takenAt }: Snapshot): VNode {
 
 const snapshot = document.getElementById('snapshot')?.textContent;
 const root = document.getElementById('page');
+if (!snapshot) {
+  takeKey();
+  addEventListener('hashchange', takeKey);
+}
 if (root) render(snapshot ? <FilePage {...(JSON.parse(snapshot) as Snapshot)} /> : <LivePage />, root);

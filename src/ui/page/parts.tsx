@@ -1,13 +1,10 @@
 /** Small pieces that several views share. */
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
-import type { JobRef, JobSummary, Outcome, Tally } from '../model/shapes.ts';
+import type { JobSummary, Outcome, Tally } from '../model/shapes.ts';
 import type { Feed } from './feeds.ts';
 import { healingAt, removalAt, symbolAt } from './symbols.ts';
 import { computeTime, heldWords, number } from './words.ts';
-
-export const pathOfJob = ({ namespace = '', kind, name }: JobRef): string =>
-  `/jobs/${[namespace, kind, name].map(encodeURIComponent).join('/')}`;
 
 export function useTitle(title: string): void {
   useEffect(() => void (document.title = `${title} · Holdfast`), [title]);
@@ -32,12 +29,17 @@ const STATES: Record<JobSummary['state'], [Outcome, string]> = {
   Unknown: ['stopped', 'Not found'],
 };
 
-export function State({ job: { state, reason } }: { job: JobSummary }): VNode {
-  const [outcome, words] = STATES[state];
+export function stateWords({ state, reason }: JobSummary): string {
+  const [, words] = STATES[state];
+  return reason && reason !== state ? `${words}: ${reason}` : words;
+}
+
+export function State({ job }: { job: JobSummary }): VNode {
+  const [outcome] = STATES[job.state];
   return (
     <span class={`state ${outcome}`}>
       <Icon outcome={outcome} />
-      {reason && reason !== state ? `${words}: ${reason}` : words}
+      {stateWords(job)}
     </span>
   );
 }

@@ -10,7 +10,7 @@ import { clock, moment } from './words.ts';
 const PAGE = 50;
 
 function Entry({ endingGroup, isLong }: { endingGroup: EndingGroup; isLong: boolean }): VNode {
-  const { at, title, text, outcome, pods } = endingGroup;
+  const { at, title, text, outcome, pods, members } = endingGroup;
   return (
     <>
       <Icon outcome={outcome} healing={endingGroup.healing} />
@@ -18,6 +18,7 @@ function Entry({ endingGroup, isLong }: { endingGroup: EndingGroup; isLong: bool
         {title} {pods > 1 && <span class="faint">× {plural(pods, 'pod')}</span>}
       </strong>
       <time>{at === undefined ? 'time unknown' : isLong ? moment(at) : clock(at)}</time>
+      {members && <span class="members">{members}</span>}
       <span class="text">{text}</span>
     </>
   );

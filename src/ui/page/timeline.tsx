@@ -182,6 +182,9 @@ export function Timeline(props: Props): VNode {
         </div>
       </div>
       <Axis frame={view.frame} left={view.left} endingGroups={endingGroups} onOpen={onOpen} />
+      {rows.count === 0 && (
+        <p class="empty">No pod has ended badly. Turn off “Bad endings only” to see the others.</p>
+      )}
       <Canvas {...props} view={view} />
       <footer>
         <span role="status">{cursor && describePlace(rows, cursor).filter(Boolean).join(' · ')}</span>

@@ -1,7 +1,9 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { parseTime } from '../../util/time.ts';
 import type { Note, Verdict, VerdictFact } from '../../api/verdict.ts';
 import { type Attempt, isBad } from '../model/shapes.ts';
+import { linkWithKey } from './feeds.ts';
 import { Icon } from './parts.tsx';
 import { clock, computeTime, heldWords, outcomeWords, timeWords } from './words.ts';
 
@@ -100,20 +102,37 @@ function particulars(attempt: Attempt, verdict: Verdict | undefined): [string, s
   ];
 }
 
+function CopyLink({ attempt }: { attempt: Attempt }): VNode {
+  const [copied, setCopied] = useState<string>();
+  const copy = (): void =>
+    void navigator.clipboard.writeText(linkWithKey()).then(() => setCopied(attempt.id));
+  return (
+    <button type="button" onClick={copy}>
+      {copied === attempt.id ? 'Copied' : 'Copy link'}
+    </button>
+  );
+}
+
 interface Props {
   attempt: Attempt;
   verdict?: Verdict;
+  /** Changes with each request to open it. */
+  reveal: unknown;
   onClose: () => void;
 }
 
-export function VerdictPanel({ attempt, verdict, onClose }: Props): VNode {
+export function VerdictPanel({ attempt, verdict, reveal, onClose }: Props): VNode {
+  const panel = useRef<HTMLElement>(null);
+  // In a narrow window it is below the timeline. It grows when its verdict arrives.
+  useLayoutEffect(() => panel.current?.scrollIntoView({ block: 'nearest' }), [reveal, verdict === undefined]);
   return (
-    <aside class="card side" id="verdict" aria-label="Verdict" tabIndex={-1}>
+    <aside ref={panel} class="card side" id="verdict" aria-label="Verdict" tabIndex={-1}>
       <header>
         <h2>
           <Icon outcome={attempt.outcome} />
           {outcomeWords(attempt)}
         </h2>
+        <CopyLink attempt={attempt} />
         <button type="button" onClick={onClose}>
           Close
         </button>

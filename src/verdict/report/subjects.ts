@@ -22,7 +22,9 @@ export function isAbout(
   if (isKind(target, 'Node')) return pod.node === target.name;
   if (!agree(target.namespace, pod.namespace)) return false;
   if (isKind(target, 'Pod')) return pod.pod === target.name;
-  return pod.owners.some(({ kind, name }) => isKind(target, kind) && name === target.name);
+  return pod.owners.some(
+    ({ kind, name, uid }) => isKind(target, kind) && name === target.name && agree(target.uid, uid),
+  );
 }
 
 function mentions(archive: Archive, name: string): Identity[] {
