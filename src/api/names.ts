@@ -35,6 +35,8 @@ export const LABELS = {
 
 export const ANNOTATIONS = {
   retryOf: `${GROUP}/retry-of`,
+  /** On a retry: `<the UID of the first Run or Job>/<which retry of that it is, from 1>`. */
+  retryChain: `${GROUP}/retry-chain`,
   /** On a retry: `status.excludedNodes` of the Run that it retries, as JSON. */
   inheritedExclusions: `${GROUP}/inherited-exclusions`,
   /** On a Run's pod: the bad nodes that its affinity rules out, as `a,b`. */

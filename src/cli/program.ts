@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
 import { printable } from '../util/text.ts';
+import { addCancelCommand } from './cancel/command.ts';
 import { addCheckCommand } from './check/command.ts';
 import { withExamples } from './common/options.ts';
 import { addCompletionCommand } from './completion/command.ts';
@@ -27,6 +28,7 @@ const GROUPS = {
     addStatusCommand,
     addLogsCommand,
     addRetryCommand,
+    addCancelCommand,
     addSuspendCommands,
     addReleaseCommand,
     addDeadLettersCommand,

@@ -9,7 +9,8 @@ const MEANINGS: [meant: string, typed: string[]][] = [
   ['holdfast dead-letters', ['dlq', 'redrive', 'replay']],
   ['holdfast install', ['upgrade']],
   ['holdfast --version', ['version']],
-  ['kubectl delete run NAME', ['delete', 'rm', 'cancel', 'kill']],
+  ['kubectl delete run NAME', ['delete', 'rm']],
+  ['holdfast cancel', ['kill', 'stop', 'abort', 'scancel']],
   ['holdfast sandbox up', ['up']],
   ['holdfast sandbox down', ['down']],
 ];

@@ -122,7 +122,7 @@ describe('a node that fails every pod', () => {
 
   it('is kept off by the Run that retries this one, until the same time', () => {
     const first = new Fleet(sweep(), FOUR, badNode('a', 60)).play(30).edit((spec) => (spec.cancel = true));
-    const { metadata, spec } = retryManifest(first.run, [], {});
+    const { metadata, spec } = retryManifest(first, {});
     const second = new Fleet(spec, FOUR, badNode('a', 60));
     second.pods.clear();
     second.run = { metadata: { ...second.run.metadata, annotations: metadata.annotations }, spec };

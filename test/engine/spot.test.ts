@@ -100,7 +100,7 @@ describe.each(['Pod', 'Group', 'ByRule'])('under restartScope %s', (restartScope
   });
 
   it('a retry starts off spot', () => {
-    const { metadata } = retryManifest(moved().exit('worker-0-2', 1).step().run, [], {});
+    const { metadata } = retryManifest(moved().exit('worker-0-2', 1).step(), {});
     const rig = rigOf(undefined, { restartScope });
     rig.pods.clear();
     rig.run = { metadata: { ...rig.run.metadata, annotations: metadata.annotations }, spec: rig.run.spec };

@@ -1,54 +1,41 @@
-/** The logs of a Run's pods, line by line, so that any size will do. */
-import { once } from 'node:events';
+/** The logs of a Run's pods. */
 import { containerStatuses, type Pod } from '../../api/kubernetes.ts';
 import { LABELS } from '../../api/names.ts';
-import { mainContainersOf, type Run } from '../../api/run.ts';
-import { type Identity, podInfoOf } from '../../engine/run/pod-info.ts';
-import { type Api, listAll, type LogOptions, type Selection } from '../../kube/api.ts';
+import { isPacked } from '../../api/packs.ts';
+import type { Run } from '../../api/run.ts';
+import { podInfoOf } from '../../engine/run/pod-info.ts';
+import { type Api, listAll, type Selection } from '../../kube/api.ts';
 import { Informer } from '../../kube/informer.ts';
 import { PODS } from '../../kube/resources.ts';
 import { sleep, systemClock } from '../../util/clock.ts';
+import { groupBy } from '../../util/grouping.ts';
 import { messageOf } from '../../util/text.ts';
+import { unpacked } from '../../verdict/packed-pod.ts';
+import { inputNames } from '../common/inputs.ts';
 import { aborted } from '../common/interrupt.ts';
 import { warn } from '../common/output.ts';
+import type { Indexes } from '../common/select-indexes.ts';
+import { containerOf, copy, indexesInPod, readLog, type Write } from './read-log.ts';
 
-const LONGEST_LINE = 65_536;
 const TAIL_LINES = 15;
 /** How long the logs of a finished Run may take to drain. Those on a dead node never do. */
 const DRAIN_WAIT = 3000;
 
-export interface LogSelection extends Partial<Identity> {
+export interface LogSelection {
+  /** Default: all. */
+  indexes?: Indexes;
+  attempt?: number;
   container?: string;
   tail?: number;
 }
 
-type Write = (line: string) => void;
-
-async function* lines(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<string[]> {
-  const decoder = new TextDecoder();
-  let unfinished = '';
-  for await (const chunk of chunks) {
-    // Progress bars redraw with a bare carriage return. One at the very end may be half of a CRLF.
-    const batch = (unfinished + decoder.decode(chunk, { stream: true })).split(/\r?\n|\r(?!$)/);
-    unfinished = batch.pop() ?? '';
-    if (unfinished.length > LONGEST_LINE) [batch[batch.length], unfinished] = [unfinished, ''];
-    yield batch;
-  }
-  if (unfinished) yield [unfinished.replace(/\r$/, '')];
-}
-
-async function copy(api: Api, pod: Pod, options: LogOptions, prefix: string, write: Write): Promise<void> {
-  for await (const batch of lines(api.logs(pod.metadata, options))) {
-    if (batch.length > 0) write(batch.map((line) => prefix + line).join('\n'));
-    if (process.stdout.writableNeedDrain) await once(process.stdout, 'drain');
-  }
-}
-
-function podsOf({ metadata }: Run, { role, index, attempt }: LogSelection): Selection {
+/** It may select more pods than are wanted. A packed pod is labelled only with its first index. */
+export function podsOf({ metadata, spec }: Run, { indexes, attempt }: LogSelection): Selection {
+  const [role, own] = (indexes?.size === 1 && [...indexes][0]) || [];
   const labels = {
     [LABELS.runUid]: metadata.uid,
     [LABELS.role]: role,
-    [LABELS.index]: index,
+    [LABELS.index]: own?.size === 1 && !spec.roles.some(isPacked) ? own.toString() : undefined,
     [LABELS.attempt]: attempt,
   };
   const terms = Object.entries(labels).flatMap(([label, value]) =>
@@ -57,22 +44,45 @@ function podsOf({ metadata }: Run, { role, index, attempt }: LogSelection): Sele
   return { namespace: metadata.namespace, labelSelector: terms.join(',') };
 }
 
-/** The container asked for; else an init container that failed; else the first main one. */
-function containerOf(run: Run, pod: Pod, asked?: string): string | undefined {
-  const role = run.spec.roles.find(({ name }) => name === podInfoOf(pod)?.role);
-  const failedSetup = pod.status?.containerStatuses?.some(({ state }) => !state?.waiting)
-    ? undefined
-    : pod.status?.initContainerStatuses?.find(({ state }) => state?.terminated?.exitCode);
-  return asked ?? failedSetup?.name ?? (role && mainContainersOf(role)[0]);
+function selectedIn(pod: Pod, indexes: Indexes | undefined): number[] {
+  const own = indexes?.get(podInfoOf(pod)?.role ?? '');
+  return indexesInPod(pod).filter((index) => !indexes || own?.has(index));
 }
 
-const prefixOf = (pod: Pod): string => `[${pod.metadata.name}] `;
+/** A line is marked with its input, if it has one; else with its pod, and its index if the pod has several. */
+async function prefixes(api: Api, run: Run): Promise<(pod: Pod) => (index?: number) => string> {
+  const nameOf = await inputNames(api, run);
+  return (pod) => {
+    const isShared = indexesInPod(pod).length > 1;
+    return (index) => {
+      const input = index === undefined ? undefined : nameOf(podInfoOf(pod)?.role ?? '', index);
+      return `[${input ?? (isShared && index !== undefined ? `${pod.metadata.name} index ${index}` : pod.metadata.name)}] `;
+    };
+  };
+}
 
-function latestAttempts(pods: Pod[]): Pod[] {
+/** Each index's latest pod. Several packed pods may have held an index at one attempt, and the last one reached it. */
+function latestAttempts(pods: Pod[], indexes: Indexes | undefined): { pod: Pod; latest: Set<number> }[] {
+  const created = (pod: Pod): string => pod.metadata.creationTimestamp ?? '';
   const known = pods
-    .flatMap((pod) => [podInfoOf(pod) ?? []].flat().map((identity) => ({ ...identity, pod })))
-    .toSorted((a, b) => a.role.localeCompare(b.role) || a.index - b.index || a.attempt - b.attempt);
-  return [...new Map(known.map(({ role, index, pod }) => [`${role}/${index}`, pod])).values()];
+    .flatMap((pod) =>
+      [podInfoOf(pod) ?? []]
+        .flat()
+        .flatMap((info) => selectedIn(pod, indexes).map((index) => ({ info, index, pod }))),
+    )
+    .toSorted(
+      (a, b) =>
+        a.info.role.localeCompare(b.info.role) ||
+        a.index - b.index ||
+        a.info.attempt - b.info.attempt ||
+        created(a.pod).localeCompare(created(b.pod)) ||
+        a.info.index - b.info.index,
+    );
+  const last = new Map(known.map((one) => [`${one.info.role}/${one.index}`, one]));
+  return [...groupBy(last.values(), ({ pod }) => pod.metadata.uid).values()].map((own) => ({
+    pod: own[0].pod,
+    latest: new Set(own.map(({ index }) => index)),
+  }));
 }
 
 /** Prints each index's latest pod in turn. Returns how many there were, and how many could be read. */
@@ -82,12 +92,18 @@ export async function printLogs(
   selection: LogSelection,
   write: Write,
 ): Promise<{ pods: number; read: number }> {
-  const pods = latestAttempts(await listAll(api, PODS, podsOf(run, selection)));
+  const pods = latestAttempts(await listAll(api, PODS, podsOf(run, selection)), selection.indexes);
+  const prefixOf =
+    pods.length > 1 || (pods[0]?.latest.size ?? 0) > 1 ? await prefixes(api, run) : () => () => '';
   let read = 0;
-  for (const pod of pods) {
-    const options = { container: containerOf(run, pod, selection.container), tailLines: selection.tail };
+  for (const { pod, latest } of pods) {
+    const options = {
+      container: selection.container,
+      tailLines: selection.tail,
+      wanted: (index: number) => latest.has(index),
+    };
     try {
-      await copy(api, pod, options, pods.length > 1 ? prefixOf(pod) : '', write);
+      await copy(readLog(api, run, pod, options), prefixOf(pod), write);
       read++;
     } catch (error) {
       warn(`no log from ${pod.metadata.name}: ${messageOf(error)}`);
@@ -107,6 +123,7 @@ export async function followLogs(
     ...selection
   }: LogSelection & { write: Write; until: AbortSignal; signal: AbortSignal },
 ): Promise<void> {
+  const prefixOf = await prefixes(api, run);
   const cut = new AbortController();
   const streams = new Map<string, Promise<void>>();
   const finishedPods: Promise<void>[] = [];
@@ -115,13 +132,16 @@ export async function followLogs(
     const status = containerStatuses(pod).find(({ name }) => name === container);
     const key = `${pod.metadata.uid}/${status?.restartCount}`;
     if (streams.has(key) || !(status?.state?.running ?? status?.state?.terminated)) return;
+    const selected = new Set(selectedIn(pod, selection.indexes));
+    if (selected.size === 0) return;
     const options = {
       container,
+      wanted: (index: number) => selected.has(index),
       follow: true,
       tailLines: selection.tail,
       signal: AbortSignal.any([cut.signal, signal]),
     };
-    const stream = copy(api, pod, options, prefixOf(pod), write).catch((error: unknown) => {
+    const stream = copy(readLog(api, run, pod, options), prefixOf(pod), write).catch((error: unknown) => {
       if (!options.signal.aborted) warn(`lost the log of ${pod.metadata.name}: ${messageOf(error)}`);
     });
     streams.set(key, stream);
@@ -144,14 +164,24 @@ export async function followLogs(
 /** The last lines of a failed pod, if they can still be had. */
 export async function printTail(api: Api, run: Run, name: string, write: Write): Promise<boolean> {
   const tail: string[] = [];
+  let subject = name;
   try {
     const pod = await api.get(PODS, { namespace: run.metadata.namespace, name });
     const options = { tailLines: TAIL_LINES, signal: AbortSignal.timeout(DRAIN_WAIT) };
+    const failed = pod && podInfoOf(unpacked(pod))?.index;
+    const wanted = (index: number): boolean => index === failed;
+    const input =
+      pod && failed !== undefined && (await inputNames(api, run))(podInfoOf(pod)?.role ?? '', failed);
+    if (input) subject = `${input} (${name})`;
     if (pod)
-      await copy(api, pod, { ...options, container: containerOf(run, pod) }, '  ', (text) => tail.push(text));
+      await copy(
+        readLog(api, run, pod, { ...options, wanted }),
+        () => '  ',
+        (text) => tail.push(text),
+      );
   } catch {
     // The summary has said what failed. The log is an extra, and its node may be gone.
   }
-  if (tail.length > 0) write(`\nThe log of ${name} ends:\n${tail.join('\n')}`);
+  if (tail.length > 0) write(`\nThe log of ${subject} ends:\n${tail.join('\n')}`);
   return tail.length > 0;
 }

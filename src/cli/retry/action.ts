@@ -1,36 +1,82 @@
 import { ANNOTATIONS } from '../../api/names.ts';
+import { jobOf } from '../../api/ownership.ts';
+import type { Run } from '../../api/run.ts';
 import { listAll } from '../../kube/api.ts';
-import { RUNS } from '../../kube/resources.ts';
+import { ignoring } from '../../kube/errors.ts';
+import { JOBS, RUNS } from '../../kube/resources.ts';
+import { UserError } from '../../util/errors.ts';
 import { truncate } from '../../util/text.ts';
-import { withRuns } from '../common/cluster.ts';
+import { type Cluster, withRuns } from '../common/cluster.ts';
 import { findRun } from '../common/find-run.ts';
 import { interruption } from '../common/interrupt.ts';
 import type { ClusterOptions } from '../common/options.ts';
-import { note } from '../common/output.ts';
+import { note, print, warn } from '../common/output.ts';
+import { OwnerReader } from '../common/pods-of.ts';
 import { follow, type FollowOptions } from '../run/follow.ts';
 import { Progress } from '../run/progress.ts';
 import { submit } from '../run/submit.ts';
-import { type RetryChanges, retryManifest } from './manifest.ts';
+import { retriesOf } from '../status/retries.ts';
+import { chainOf } from './chain.ts';
+import { finishedJob } from './finished-job.ts';
+import { queueLabelsOf } from './kueue.ts';
+import { type Retried, type RetryChanges, retryManifest } from './manifest.ts';
 
 export type RetryOptions = ClusterOptions & FollowOptions & RetryChanges;
 
 export function retry(name: string, options: RetryOptions): Promise<void> {
   return withRuns(options, async (cluster) => {
     const { api, namespace } = cluster;
-    const run = await findRun(cluster, name);
-    const manifest = retryManifest(run, await listAll(api, RUNS, { namespace }), options);
+    const named = await findRetried(cluster, name);
+    // A second retry of the same Run would repeat what the first has done.
+    const last = chainOf(named.run, await listAll(api, RUNS, { namespace })).at(-1) ?? named.run;
+    const retried = last === named.run ? named : { run: last };
+    const manifest = retryManifest(retried, options);
+    const history =
+      retried === named ? '' : `${named.run.metadata.name} has already been retried as ${last.metadata.name}`;
+    if (!manifest && history) throw new UserError(`${history}, which left nothing undone.`);
     if (!manifest)
-      return note(`Every index of Run ${run.metadata.name} has succeeded. There is nothing to retry.`);
-    for (const { role, container = 'the whole pod', request, limit } of run.status?.raisedMemory ?? [])
-      note(`Keeping the memory that ${role} was given: ${limit ?? request} for ${container}.`);
-    const leftSpot = manifest.metadata.annotations?.[ANNOTATIONS.leftSpot];
-    if (leftSpot) note(`Keeping off spot nodes what had left them: ${truncate(leftSpot, 200)}.`);
-    const locate = (): string => `the retry of ${run.metadata.name}`;
+      return note(
+        `Every index of ${named.done ? 'Job' : 'Run'} ${last.metadata.name} has succeeded. There is nothing to retry.`,
+      );
+    if (history) note(`${history}. Going on from there.`);
+    for (const warning of retried.warnings ?? []) warn(warning);
+    sayWhatIsKept(last, manifest.metadata.annotations?.[ANNOTATIONS.leftSpot], options);
+
+    const locate = (): string => `the retry of ${last.metadata.name}`;
     const submitted = await submit(api, { runs: [{ manifest, locate }], dispatchers: [], companions: [] });
     process.exitCode = await follow(
       { api, progress: new Progress(), signal: interruption() },
       submitted,
       options,
     );
+    const ended = options.detach
+      ? undefined
+      : await api.get(RUNS, { namespace, name: manifest.metadata.name ?? '' });
+    for (const view of ended ? await retriesOf(api, ended) : []) (options.output ? note : print)(`\n${view}`);
   });
+}
+
+/** A Run, with the queue of the job that it was made for; or else a Job that has none. */
+async function findRetried(cluster: Cluster, reference: string): Promise<Retried> {
+  const { api, namespace } = cluster;
+  try {
+    const run = await findRun(cluster, reference);
+    const owner = jobOf(run);
+    const job = owner && (await new OwnerReader(api).read(owner, { namespace, name: owner.name }));
+    return { run, labels: queueLabelsOf(job?.metadata) };
+  } catch (error) {
+    const name = /^(?:jobs?(?:\.batch)?\/)?([a-z0-9][-.a-z0-9]*)$/i.exec(reference)?.[1];
+    const job =
+      name && error instanceof UserError && (await api.get(JOBS, { namespace, name }).catch(ignoring(403)));
+    if (job) return finishedJob(job);
+    throw error;
+  }
+}
+
+function sayWhatIsKept({ status }: Run, leftSpot: string | undefined, options: RetryOptions): void {
+  for (const { role, container = 'the whole pod', request, limit } of options.memory
+    ? []
+    : (status?.raisedMemory ?? []))
+    note(`Keeping the memory that ${role} was given: ${limit ?? request} for ${container}.`);
+  if (leftSpot) note(`Keeping off spot nodes what had left them: ${truncate(leftSpot, 200)}.`);
 }

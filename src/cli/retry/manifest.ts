@@ -9,54 +9,71 @@ import { exclusionAnnotations } from '../../engine/run/bad-nodes/exclusions.ts';
 import { remainingSpec } from '../../engine/run/retry.ts';
 import { leftSpotIn } from '../../engine/run/spot.ts';
 import { UserError } from '../../util/errors.ts';
-import { omit } from '../../util/json.ts';
+import type { IndexSet } from '../../util/index-set.ts';
+import { omit, unlessEmpty } from '../../util/json.ts';
+import { applyRunFlags } from '../common/run-changes.ts';
+import type { RunFlags } from '../common/run-flags.ts';
+import { placeOf } from './chain.ts';
+import { withoutAdmission } from './kueue.ts';
 
-export interface RetryChanges {
+export interface RetryChanges extends RunFlags {
   name?: string;
   /** Each is `image` or `container=image`. */
   image?: string[];
 }
 
-/** The Run that `holdfast retry` submits, or undefined if no work is left. */
-export function retryManifest(run: Run, neighbours: Run[], changes: RetryChanges): RunManifest | undefined {
-  const { name, namespace, labels, creationTimestamp = '' } = run.metadata;
-  if (!hasEnded(run)) throw new UserError(`Run ${name} has not ended, and is still retrying by itself.`);
-  // A second retry of the same Run would repeat what the first has done.
-  const earlier = neighbours.find(
-    ({ metadata }) =>
-      metadata.annotations?.[ANNOTATIONS.retryOf] === name &&
-      (metadata.creationTimestamp ?? '') >= creationTimestamp,
-  );
-  if (earlier)
-    throw new UserError(
-      `Run ${name} has already been retried as ${earlier.metadata.name}. Retry that one, or delete it first.`,
-    );
+export interface Retried {
+  run: Run;
+  /** Only for a Job that had no Run: the indexes that its status lists as completed. */
+  done?: IndexSet;
+  /** What the retry needs besides the Run's own. */
+  labels?: Record<string, string>;
+  warnings?: string[];
+}
 
-  const remaining = remainingSpec(run);
+/** The Run that `holdfast retry` submits, or undefined if no work is left. */
+export function retryManifest(
+  { run, done, labels }: Retried,
+  changes: RetryChanges,
+): RunManifest | undefined {
+  const { name, namespace } = run.metadata;
+  if (!done && !hasEnded(run))
+    throw new UserError(
+      `Run ${name} has not ended, and is still retrying by itself. To end it, use holdfast cancel.`,
+    );
+  const remaining = remainingSpec(run, done && (() => done));
   if (!remaining) return undefined;
-  const spec = { ...remaining, roles: (changes.image ?? []).reduce(withImage, remaining.roles) };
-  const parsed = parseRunSpec(spec);
-  if (!parsed.ok) {
-    const problems = parsed.problems.map(({ path, message }) => `${formatPath(path)} ${message}`);
-    throw new UserError(`what is left of Run ${name} does not make a valid Run: ${problems.join('; ')}`);
-  }
+  const spec = {
+    ...remaining,
+    roles: (changes.image ?? []).reduce(withImage, remaining.roles.map(withoutAdmission)),
+  };
   const [, stem = name, retries = 0] = /^(.+)-retry-(\d+)$/.exec(name) ?? [];
   const companions = run.metadata.annotations?.[ANNOTATIONS.companions];
   const leftSpot = leftSpotIn(run);
+  const { first, position } = placeOf(run);
   const metadata = {
     name: changes.name ?? dnsLabel(stem, `-retry-${Number(retries) + 1}`),
     namespace,
     // With Velero's labels, the new Run would pass for a restored one.
-    labels: labels && omit(labels, [RESTORE.veleroLabel, RESTORE.veleroBackupLabel]),
+    labels: unlessEmpty(
+      omit({ ...run.metadata.labels, ...labels }, [RESTORE.veleroLabel, RESTORE.veleroBackupLabel]),
+    ),
     annotations: {
       ...healingAnnotations(run.metadata.annotations),
       ...exclusionAnnotations(run),
       [ANNOTATIONS.retryOf]: name,
+      [ANNOTATIONS.retryChain]: `${first}/${position + 1}`,
       ...(leftSpot && { [ANNOTATIONS.leftSpot]: leftSpot }),
       ...(companions && { [ANNOTATIONS.companions]: companions }),
     },
   };
-  return { apiVersion: API_VERSION, kind: 'Run', metadata, spec };
+  const manifest = applyRunFlags({ apiVersion: API_VERSION, kind: 'Run', metadata, spec }, changes);
+  const parsed = parseRunSpec(manifest.spec);
+  if (!parsed.ok) {
+    const problems = parsed.problems.map(({ path, message }) => `${formatPath(path)} ${message}`);
+    throw new UserError(`what is left of Run ${name} does not make a valid Run: ${problems.join('; ')}`);
+  }
+  return manifest;
 }
 
 function withImage(roles: Role[], change: string): Role[] {

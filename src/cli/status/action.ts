@@ -13,6 +13,7 @@ import { dispatcherOverview, dispatcherSummary } from './describe-dispatcher.ts'
 import { details, overview } from './describe-run.ts';
 import { findHolds, holdsTable } from './holds.ts';
 import { lastWordsOf } from './last-words.ts';
+import { retriesOf } from './retries.ts';
 import { findStuck } from './stuck.ts';
 
 export type StatusOptions = ClusterOptions & { allNamespaces?: boolean; output?: DataFormat };
@@ -58,6 +59,7 @@ async function statusOfOne(cluster: Cluster, name: string, output: DataFormat | 
       : print(dispatcherSummary(dispatcher));
   }
   const run = withoutManagedFields(await findRun(cluster, name));
+  for (const view of output ? [] : await retriesOf(cluster.api, run)) print(`${view}\n`);
   const blocker = (await findStuck(cluster.api, [run])).stuck.get(run.metadata.uid);
   if (!output)
     return print([details(run, Date.now(), blocker), ...(await lastWordsOf(cluster.api, run))].join('\n\n'));

@@ -12,7 +12,7 @@ import { isExcused } from '../../verdict/excused.ts';
 const MAX_MESSAGES = 5;
 const MAX_LINES = 10;
 
-async function incidentsOf(api: Api, { metadata }: Run): Promise<{ spec: IncidentSpec }[]> {
+export async function incidentsOf(api: Api, { metadata }: Run): Promise<{ spec: IncidentSpec }[]> {
   const selection = { namespace: metadata.namespace, labelSelector: `${LABELS.run}=${metadata.name}` };
   return listAll(api, INCIDENTS, selection).catch((error: unknown) => {
     if (!hasCode(error, 403) && !hasCode(error, 404)) throw error;

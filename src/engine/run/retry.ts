@@ -34,9 +34,8 @@ function templateOf({ status }: Run, { name, template }: Role): Role['template']
 }
 
 /** Undefined if no work is left. */
-export function remainingSpec(run: Run): RunSpec | undefined {
+export function remainingSpec(run: Run, doneIn = succeededIndexes(run)): RunSpec | undefined {
   const { spec } = run;
-  const doneIn = succeededIndexes(run);
   const left = spec.roles.filter((role) => indexesOf(role).minus(doneIn(role.name)).size > 0);
   if (left.every(({ purpose }) => purpose === 'Serve')) return undefined;
   const remains = (name: string): boolean => left.some((role) => role.name === name);

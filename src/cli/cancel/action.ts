@@ -1,0 +1,126 @@
+import type { KubeObject } from '../../api/kubernetes.ts';
+import { ANNOTATIONS } from '../../api/names.ts';
+import { hasEnded, type Run } from '../../api/run.ts';
+import { progressOf } from '../../engine/run/progress.ts';
+import type { Api } from '../../kube/api.ts';
+import { ignoring } from '../../kube/errors.ts';
+import { clusterWide, RUNS } from '../../kube/resources.ts';
+import { sleep, systemClock } from '../../util/clock.ts';
+import { UserError } from '../../util/errors.ts';
+import { plural, someOf, truncate } from '../../util/text.ts';
+import { withRuns } from '../common/cluster.ts';
+import { findRun } from '../common/find-run.ts';
+import { type IndexOptions, isNarrowed } from '../common/index-options.ts';
+import { inputNames } from '../common/inputs.ts';
+import type { ClusterOptions } from '../common/options.ts';
+import { note, print, warn } from '../common/output.ts';
+import { type Indexes, selectIndexes } from '../common/select-indexes.ts';
+import { readChain } from '../retry/chain.ts';
+
+export type CancelOptions = ClusterOptions & IndexOptions;
+
+const OPERATOR_WAIT = 15_000;
+const POLL = 200;
+const SELF_REVIEWS = clusterWide<KubeObject & { status?: { userInfo?: { username?: string } } }>(
+  'authentication.k8s.io/v1',
+  'SelfSubjectReview',
+);
+
+export function cancel(name: string, options: CancelOptions): Promise<void> {
+  return withRuns(options, async (cluster) => {
+    const { api } = cluster;
+    const run = await findRun(cluster, name);
+    if (hasEnded(run)) return refuseEnded(api, run);
+    const review = await api.create(SELF_REVIEWS, { metadata: {} }).catch(ignoring(403, 404));
+    const username = review?.status?.userInfo?.username;
+    const by = username && truncate(username, 256);
+    return isNarrowed(options)
+      ? cancelSome(api, run, await selectIndexes(api, run, options), by)
+      : cancelAll(api, run, by);
+  });
+}
+
+async function refuseEnded(api: Api, run: Run): Promise<void> {
+  const { metadata, status } = run;
+  const going = (await readChain(api, run)).find((one) => !hasEnded(one))?.metadata.name;
+  if (!going && status?.reason === 'Cancelled') return print(`Run ${metadata.name} was already cancelled.`);
+  const retry = going ? ` Its retry is still going: give the name ${going}.` : '';
+  throw new UserError(`Run ${metadata.name} has already ${status?.phase.toLowerCase()}.${retry}`);
+}
+
+async function cancelAll(api: Api, { metadata }: Run, by: string | undefined): Promise<void> {
+  const { name, namespace, uid } = metadata;
+  const patch = {
+    metadata: { uid, annotations: { [ANNOTATIONS.cancelledByUser]: by } },
+    spec: { cancel: true },
+  };
+  const { status } = await answered(api, await api.patch(RUNS, metadata, patch, { type: 'merge' }), hasEnded);
+  if (!status?.completionTime) return print(`Run ${name} is to be cancelled.`);
+  if (status.reason !== 'Cancelled') return print(`Run ${name} ${status.phase.toLowerCase()} first.`);
+  print(
+    `Run ${name} cancelled, with ${status.succeeded.toLocaleString('en-US')} of ${status.total.toLocaleString('en-US')} done.`,
+  );
+  note(`Run what is left with: holdfast retry ${name} -n ${namespace}`);
+}
+
+async function cancelSome(api: Api, run: Run, chosen: Indexes, by: string | undefined): Promise<void> {
+  const { metadata, spec } = run;
+  if (spec.restartScope === 'Group' || spec.completion.workQueue)
+    throw new UserError(
+      `the pods of Run ${metadata.name} share their work, so it can only be cancelled whole.`,
+    );
+  if (chosen.size > 1)
+    throw new UserError(
+      `that is in several roles, so say which with --role: ${[...chosen.keys()].join(', ')}.`,
+    );
+  const role = progressOf(run).roles.find(({ name }) => chosen.has(name));
+  const open = role && chosen.get(role.name)?.minus(role.done).minus(role.failed);
+  if (!role || !open?.size)
+    return print('Nothing to cancel: that has already succeeded or been given up on.');
+  const request = { role: role.name, indexes: open.toString(), by };
+  // Two users' requests are both kept, or the later one is refused.
+  const patch = [
+    { op: 'test', path: '/metadata/uid', value: metadata.uid },
+    ...(spec.cancelIndexes
+      ? [{ op: 'add', path: '/spec/cancelIndexes/-', value: request }]
+      : [
+          { op: 'test', path: '/metadata/generation', value: metadata.generation },
+          { op: 'add', path: '/spec/cancelIndexes', value: [request] },
+        ]),
+  ];
+  const asked = await api
+    .patch(RUNS, metadata, patch, { type: 'json', strict: true })
+    .catch(async (error: unknown) => {
+      const fresh = await api.get(RUNS, metadata);
+      if (fresh?.metadata.uid !== metadata.uid || fresh.metadata.generation === metadata.generation)
+        throw error;
+      return cancelSome(api, fresh, chosen, by);
+    });
+  if (!asked) return;
+  const generation = asked.metadata.generation ?? 0;
+  await answered(api, asked, ({ status }) => (status?.observedGeneration ?? 0) >= generation);
+  const nameOf = await inputNames(api, run);
+  const inputs = [...open].flatMap((index) => nameOf(role.name, index) ?? []);
+  const what =
+    inputs.length > 0
+      ? `${plural(open.size, 'input')} (${someOf(inputs)})`
+      : `${plural(open.size, 'index', 'indexes')} (${open.abridged(80)})`;
+  print(`Cancelled ${what} of Run ${metadata.name}.`);
+}
+
+/** The Run once an operator has acted on the request, which stands even if none does. */
+async function answered(api: Api, asked: Run, isAnswered: (run: Run) => boolean): Promise<Run> {
+  let run = asked;
+  for (const deadline = Date.now() + OPERATOR_WAIT; !isAnswered(run);) {
+    if (Date.now() > deadline) {
+      warn(`no operator has acted within ${OPERATOR_WAIT / 1000} s. The request stands until one does.`);
+      break;
+    }
+    await sleep(systemClock, POLL);
+    const fresh = await api.get(RUNS, asked.metadata);
+    // Its TTL may have removed it as soon as it ended.
+    if (fresh?.metadata.uid !== asked.metadata.uid) break;
+    run = fresh;
+  }
+  return run;
+}

@@ -1,0 +1,47 @@
+/** One view of a Run and its retries, which says whether the whole of the work is done. */
+import { isSweep } from '../../api/inputs.ts';
+import { ANNOTATIONS } from '../../api/names.ts';
+import { hasEnded, indexesOf, type Run } from '../../api/run.ts';
+import type { Api } from '../../kube/api.ts';
+import { table } from '../common/table.ts';
+import { readChain } from '../retry/chain.ts';
+
+const number = (count: number): string => count.toLocaleString('en-US');
+const isRetry = ({ metadata }: Run): boolean => metadata.annotations?.[ANNOTATIONS.retryOf] !== undefined;
+
+/** A retry keeps its roles' sizes, so it still knows the whole when the first Run is gone, or was a Job. */
+function sizeOf(run: Run, whole: boolean): number {
+  const working = run.spec.roles.filter(({ purpose }) => purpose !== 'Serve');
+  return working.reduce((sum, role) => sum + (whole ? role.replicas : indexesOf(role).size), 0);
+}
+
+/** Nothing for a Run that has no retries and is none. */
+export function describeChain(chain: Run[]): string[] {
+  const [first, last] = [chain[0], chain.at(-1)];
+  if (!first || !last || !isRetry(last)) return [];
+  const total = sizeOf(first, isRetry(first));
+  const left = sizeOf(last, false) - (last.status?.succeeded ?? 0);
+  const whole = `The whole ${isSweep(last.spec) ? 'sweep' : 'job'}`;
+  const count = `${number(total - left)} of ${number(total)}`;
+  const { name } = last.metadata;
+  const rest = hasEnded(last)
+    ? `${name} left ${number(left)} undone`
+    : `${name} is working on the other ${number(left)}`;
+  const before = total - sizeOf(first, false);
+  const rows = chain.map((run) => [
+    run.metadata.name,
+    run.status?.phase ?? 'Pending',
+    `${run.status?.succeeded ?? 0}/${sizeOf(run, false)}`,
+    run.status?.failures,
+    run.status?.disruptions,
+  ]);
+  const earlier = before > 0 ? [[`(before ${first.metadata.name})`, '', `${before}/${total}`, '', '']] : [];
+  const headline = left === 0 ? `${whole} is done: ${count}.` : `${whole} has ${count} done. ${rest}.`;
+  return [
+    `${headline}\n${table([['RUN', 'PHASE', 'DONE', 'FAILURES', 'DISRUPTIONS'], ...earlier, ...rows]).replace(/^/gm, '  ')}`,
+  ];
+}
+
+export async function retriesOf(api: Api, run: Run): Promise<string[]> {
+  return describeChain(await readChain(api, run));
+}
