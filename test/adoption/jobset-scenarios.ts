@@ -136,7 +136,7 @@ export function jobSetScenarios(scenario) {
     expect(status.restartsCountTowardsMax).toBeUndefined();
     expect(stage.created).toHaveLength(8);
     expect((await stage.holdfast(['why', 'jobset/s'])).stdout).toContain('s-w-1-1-0');
-    expect((await stage.holdfast(['status', 'jobset/s'])).stdout).toContain('Succeeded');
+    expect((await stage.holdfast(['status', 'jobset/s'])).stdout).toContain('Run s succeeded');
   });
 
   scenario('a suspended JobSet takes new node selectors, and keeps the Jobs that are done', async (stage) => {

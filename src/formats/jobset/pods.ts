@@ -61,7 +61,7 @@ export const exclusiveTopology = ({ metadata }: Pick<JobSet, 'metadata'>, entry:
 
 /** The pods of a Job share a domain, and keep out of those of other Jobs. */
 function placeExclusively({ spec }: PodTemplate, topologyKey: string): void {
-  const labelSelector = { matchExpressions: [{ key: key('job-key'), operator: 'Exists' }] };
+  const labelSelector = { matchExpressions: [{ key: key('jobset-name'), operator: 'Exists' }] };
   const terms = {
     podAffinity: { matchLabelKeys: [key('job-key')] },
     podAntiAffinity: { mismatchLabelKeys: [key('job-key')], namespaceSelector: {} },
