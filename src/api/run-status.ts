@@ -39,6 +39,7 @@ const roleStatus = z.object({
 
 const ending = z.object({
   pod: z.string().describe("The pod's name."),
+  member: z.string().optional().describe('Its place in the Run, as role/index.'),
   node: z.string().optional().describe('Where it ran.'),
   cause: z.string().describe('Why it ended.'),
   chargedTo: z.enum(['failures', 'disruptions']).describe('The budget that paid for it.'),

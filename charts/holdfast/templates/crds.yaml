@@ -961,6 +961,9 @@ spec:
                       pod:
                         type: string
                         description: The pod's name.
+                      member:
+                        description: "Its place in the Run, as role/index."
+                        type: string
                       node:
                         description: Where it ran.
                         type: string

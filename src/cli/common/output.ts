@@ -10,6 +10,11 @@ export function print(text: string): void {
   process.stdout.write(`${printable(text)}\n`);
 }
 
+/** A result that a program may read back, so it is made safe only for a terminal. */
+export function printExactly(text: string): void {
+  process.stdout.write(`${process.stdout.isTTY ? printable(text) : text}\n`);
+}
+
 /** Progress or a remark, on standard error. */
 export function note(text: string): void {
   process.stderr.write(`${printable(text)}\n`);

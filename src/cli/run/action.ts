@@ -1,3 +1,5 @@
+import { isSweep } from '../../api/inputs.ts';
+import { UserError } from '../../util/errors.ts';
 import { withRuns } from '../common/cluster.ts';
 import { EXIT } from '../common/failure.ts';
 import { interruption } from '../common/interrupt.ts';
@@ -14,6 +16,8 @@ import { inNamespace, submit } from './submit.ts';
 export async function run(options: Request & ClusterOptions & SandboxOptions): Promise<number> {
   const workloads = await submissionFor(options);
   workloads.warnings.forEach(warn);
+  if (options.failed && !workloads.runs.every(({ manifest }) => isSweep(manifest.spec)))
+    throw new UserError('--failed prints inputs, so it needs --each.');
   if (options.dryRun) {
     const { namespace, output } = options;
     printWorkloads(namespace ? inNamespace(workloads, namespace, namespace) : workloads, output);

@@ -71,6 +71,13 @@ export function addRunCommand(program: Command): void {
     )
     .addOption(new Option('--detach', 'submit and return at once').conflicts(['sandbox', 'logs']))
     .option('--logs', "print the pods' logs as they come")
+    .addOption(
+      new Option('--failed', 'print only the failed inputs, for the --each of another sweep').conflicts([
+        'detach',
+        'dryRun',
+        'output',
+      ]),
+    )
     .addOption(outputOption())
     .action(run);
   withExamples(

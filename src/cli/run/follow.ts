@@ -1,4 +1,5 @@
 /** Watches submitted Runs to their end, and reports how they went. */
+import { isSweep } from '../../api/inputs.ts';
 import type { KubeObject } from '../../api/kubernetes.ts';
 import { hasEnded, type Run } from '../../api/run.ts';
 import { lastFailureIn } from '../../engine/run/tally.ts';
@@ -12,9 +13,11 @@ import { type DataFormat, note, print, printData } from '../common/output.ts';
 import { followLogs, printTail } from '../logs/pod-logs.ts';
 import { dispatcherSummary } from '../status/describe-dispatcher.ts';
 import { summary } from '../status/describe-run.ts';
+import { printFailedInputs } from '../status/failed-inputs.ts';
 import { lastWordsOf } from '../status/last-words.ts';
 import { unsavedStatuses } from '../status/stuck.ts';
 import { DispatcherWatch } from './follow-dispatcher.ts';
+import { followSweep } from './follow-sweep.ts';
 import type { Session } from './progress.ts';
 import type { Submitted } from './submit.ts';
 import { ObjectWatch } from './object-watch.ts';
@@ -26,9 +29,14 @@ export interface FollowOptions {
   output?: DataFormat;
   detach?: boolean;
   logs?: boolean;
+  /** Print only the failed inputs on standard output. */
+  failed?: boolean;
   /** The cluster ends with this command. */
   sandbox?: boolean;
 }
+
+/** Standard output is left to the data, if any was asked for. */
+const sayer = ({ output, failed }: FollowOptions): typeof print => ((output ?? failed) ? note : print);
 
 /** Returns the exit code. */
 export async function follow(
@@ -49,13 +57,16 @@ export async function follow(
     return EXIT.ok;
   }
 
+  const sweeps = await Promise.all(
+    submitted.runs.filter(({ spec }) => isSweep(spec)).map((run) => followSweep(session, run)),
+  );
   const show = (run: Run): boolean => {
     progress.update(run);
     return hasEnded(run);
   };
   const watches = submitted.runs.map((run) => new ObjectWatch(session, RUNS, run, show));
   const over = new AbortController();
-  const write = (line: string): void => progress.above(() => (options.output ? note : print)(line));
+  const write = (line: string): void => progress.above(() => sayer(options)(line));
   const logs = options.logs
     ? submitted.runs.map((run) => followLogs(api, run, { write, until: over.signal, signal }))
     : [];
@@ -70,7 +81,7 @@ export async function follow(
     if (unanswered && !signal.aborted && !options.sandbox) await refuseWithoutOperator(api, submitted);
     await Promise.race([allEnded, aborted(signal)]);
   } finally {
-    for (const watch of [...watches, ...queues]) watch.stop();
+    for (const watch of [...watches, ...queues, ...sweeps]) watch.stop();
     over.abort();
     await Promise.all(logs);
     progress.close();
@@ -108,20 +119,28 @@ async function refuseWithoutOperator(api: Api, submitted: Submitted): Promise<vo
 }
 
 async function conclude(
-  { api, signal }: Session,
+  { api, progress, signal }: Session,
   watches: ObjectWatch<Run>[],
   queues: DispatcherWatch[],
   options: FollowOptions,
 ): Promise<number> {
-  const say = options.output ? note : print;
+  const say = sayer(options);
   for (const { object: run, deleted } of watches) {
-    const { name, namespace } = run.metadata;
-    say(deleted && !hasEnded(run) ? `Run ${name} was deleted before it ended.` : summary(run, Date.now()));
+    const { name, namespace, uid } = run.metadata;
+    const sweep = progress.sweeps.get(uid);
+    say(
+      deleted && !hasEnded(run)
+        ? `Run ${name} was deleted before it ended.`
+        : summary(run, Date.now(), undefined, sweep),
+    );
     if (run.status?.phase === 'Failed' && !options.logs) await printFailures(api, run, say);
+    if (options.failed && !deleted) await printFailedInputs(api, run);
     if (options.sandbox || deleted) continue;
     if (!hasEnded(run)) note(`It carries on. See it with: holdfast status ${name} -n ${namespace}`);
-    else if (run.status?.phase === 'Failed')
+    else if (run.status?.phase === 'Failed') {
+      if (sweep) note(`List the failed inputs with: holdfast status ${name} -n ${namespace} --failed`);
       note(`Run what is left with: holdfast retry ${name} -n ${namespace}`);
+    }
   }
   for (const { object: dispatcher, deleted } of queues) {
     const { name, namespace } = dispatcher.metadata;

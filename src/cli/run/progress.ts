@@ -6,16 +6,28 @@ import type { RunStatus } from '../../api/run-status.ts';
 import type { Api } from '../../kube/api.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { messageOf, oneLine, truncate } from '../../util/text.ts';
+import { formatDuration } from '../../util/time.ts';
 import { note, paint } from '../common/output.ts';
 import { elapsed, progressLine } from '../status/describe-run.ts';
+import { closedIn, inputOfMember, longestRunning, type PaceStart, timeLeft } from '../status/sweep.ts';
+import type { SweepView } from '../status/sweep-view.ts';
 
 const BAR_WIDTH = 24;
 const PLAIN_INTERVAL = 5000;
 /** Every pod passes through these. They are worth a plain line only if they last. */
 const TRANSIENT = new Set(['Scheduling', 'PodsStarting']);
 
+interface Outlook {
+  /** The end of a line that gives the time left, or nothing. */
+  left: string;
+  longest?: string;
+}
+
 export class Progress {
   readonly #runs = new Map<string, Run>();
+  /** By the UID of a Run that has inputs. */
+  readonly sweeps = new Map<string, SweepView>();
+  readonly #paces = new Map<string, PaceStart>();
   /** Lines that are not a Run's, by key. */
   readonly #others = new Map<string, string>();
   readonly #printed = new Map<string, { text: string; reason?: string; at: number }>();
@@ -48,12 +60,17 @@ export class Progress {
   update(run: Run): void {
     const before = this.#runs.get(run.metadata.uid)?.status;
     this.#runs.set(run.metadata.uid, run);
+    // Time spent waiting for a queue or a first node says nothing about the pace.
+    if (run.status?.phase !== 'Running') this.#paces.delete(run.metadata.uid);
+    else if (!this.#paces.has(run.metadata.uid))
+      this.#paces.set(run.metadata.uid, { time: Date.now(), closed: closedIn(run.status) });
     const charged = (status?: RunStatus): number => (status ? status.failures + status.disruptions : 0);
     const added = charged(run.status) - charged(before);
     const endings = added > 0 ? (run.status?.recentEndings?.slice(-added) ?? []) : [];
-    for (const { pod, cause, chargedTo, excused, message } of endings) {
+    for (const { pod, member, cause, chargedTo, excused, message } of endings) {
+      const input = inputOfMember(member, this.sweeps.get(run.metadata.uid)?.names);
       const cost = excused ? ' (excused)' : chargedTo === 'disruptions' ? ' (free)' : '';
-      this.say(`${pod}: ${cause}${cost}. ${message}`);
+      this.say(`${input ?? pod}: ${cause}${cost}. ${message}`);
     }
     if (added > endings.length) this.say(`${run.metadata.name}: and ${added - endings.length} more`);
     this.tellHealing(run, before);
@@ -86,7 +103,9 @@ export class Progress {
 
   #draw(): void {
     const shown = [...this.#runs.values()].flatMap((run) =>
-      run.status && !hasEnded(run) ? [{ ...run.metadata, ...run.status }] : [],
+      run.status && !hasEnded(run)
+        ? [{ ...run.metadata, ...run.status, ...this.#outlook(run.metadata.uid, run.status) }]
+        : [],
     );
     if (!this.#screen) shown.forEach((status) => this.#printPlain(status));
     else if (shown.length + this.#others.size > 0)
@@ -94,26 +113,45 @@ export class Progress {
     else this.#screen.clear();
   }
 
-  #printPlain(status: RunStatus & { name: string; uid: string }): void {
-    const text = `${status.name}: ${progressLine(status)}${status.reason ? `. ${status.reason}: ${status.message}` : ''}`;
+  #outlook(uid: string, status: RunStatus): Outlook {
+    const [pace, sweep, now] = [this.#paces.get(uid), this.sweeps.get(uid), Date.now()];
+    const left = pace && timeLeft(status, pace, now);
+    const longest = sweep ? longestRunning(sweep.pods, sweep.names, now) : [];
+    return {
+      left: left === undefined ? '' : `, about ${formatDuration(left)} left`,
+      longest: longest.length > 0 ? `Running longest: ${longest.join(', ')}` : undefined,
+    };
+  }
+
+  #printPlain(status: RunStatus & Outlook & { name: string; uid: string }): void {
+    const waits = status.reason ? `. ${status.reason}: ${status.message}` : '';
+    // Without the times, which change even while nothing happens.
+    const text = progressLine(status) + waits;
     const last = this.#printed.get(status.uid);
     const now = Date.now();
     const isNewReason =
       status.reason !== undefined && status.reason !== last?.reason && !TRANSIENT.has(status.reason);
     if (last && (text === last.text || (!isNewReason && now < last.at + PLAIN_INTERVAL))) return;
     this.#printed.set(status.uid, { text, reason: status.reason ?? last?.reason, at: now });
-    note(text);
+    note(
+      `${status.name}: ${progressLine(status)}${status.left}${waits || (status.longest ? `. ${status.longest}` : '')}`,
+    );
   }
 }
 
-function liveLines(status: RunStatus & { name: string }): string {
-  const filled = Math.min(BAR_WIDTH, Math.floor((BAR_WIDTH * status.succeeded) / Math.max(1, status.total)));
+function liveLines(status: RunStatus & Outlook & { name: string }): string {
+  const widthOf = (count: number): number =>
+    Math.min(BAR_WIDTH, Math.floor((BAR_WIDTH * count) / Math.max(1, status.total)));
+  const [done, closed] = [widthOf(status.succeeded), widthOf(closedIn(status))];
   const bar =
-    paint('green', '█'.repeat(filled), process.stderr) +
-    paint('dim', '░'.repeat(BAR_WIDTH - filled), process.stderr);
-  const line = `${status.name} ${bar} ${progressLine(status)}, ${elapsed(status, Date.now())}`;
-  if (!status.reason) return line;
-  return `${line}\n${paint('dim', truncate(oneLine(`${status.reason}: ${status.message}`), 300), process.stderr)}`;
+    paint('green', '█'.repeat(done), process.stderr) +
+    paint('red', '▓'.repeat(closed - done), process.stderr) +
+    paint('dim', '░'.repeat(BAR_WIDTH - closed), process.stderr);
+  const remarks = [status.longest, status.reason && `${status.reason}: ${status.message}`];
+  return [
+    `${status.name} ${bar} ${progressLine(status)}, ${elapsed(status, Date.now())}${status.left}`,
+    ...remarks.flatMap((text) => (text ? paint('dim', truncate(oneLine(text), 300), process.stderr) : [])),
+  ].join('\n');
 }
 
 /** What following a Run or a Dispatcher needs. */

@@ -11,18 +11,26 @@ import { type DataFormat, note, print, printData } from '../common/output.ts';
 import { badNodesTable, findBadNodes } from './bad-nodes.ts';
 import { dispatcherOverview, dispatcherSummary } from './describe-dispatcher.ts';
 import { details, overview } from './describe-run.ts';
+import { printFailedInputs } from './failed-inputs.ts';
 import { findHolds, holdsTable } from './holds.ts';
 import { lastWordsOf } from './last-words.ts';
 import { retriesOf } from './retries.ts';
 import { findStuck } from './stuck.ts';
+import { viewOfSweep } from './sweep-view.ts';
 
-export type StatusOptions = ClusterOptions & { allNamespaces?: boolean; output?: DataFormat };
+export type StatusOptions = ClusterOptions & {
+  allNamespaces?: boolean;
+  failed?: boolean;
+  output?: DataFormat;
+};
 
 export function status(name: string | undefined, options: StatusOptions): Promise<void> {
   const { allNamespaces = false, output } = options;
   if (name && allNamespaces)
     throw new UserError('a Run cannot be looked up by name across namespaces: use -n.');
+  if (options.failed && !name) throw new UserError("--failed needs a Run's name.");
   return withRuns(options, async (cluster) => {
+    if (name && options.failed) return printFailedInputs(cluster.api, await findRun(cluster, name));
     if (name) return statusOfOne(cluster, name, output);
     const selection = { namespace: allNamespaces ? undefined : cluster.namespace };
     const runs = await listAll(cluster.api, RUNS, selection);
@@ -62,7 +70,12 @@ async function statusOfOne(cluster: Cluster, name: string, output: DataFormat | 
   for (const view of output ? [] : await retriesOf(cluster.api, run)) print(`${view}\n`);
   const blocker = (await findStuck(cluster.api, [run])).stuck.get(run.metadata.uid);
   if (!output)
-    return print([details(run, Date.now(), blocker), ...(await lastWordsOf(cluster.api, run))].join('\n\n'));
+    return print(
+      [
+        details(run, Date.now(), blocker, await viewOfSweep(cluster.api, run)),
+        ...(await lastWordsOf(cluster.api, run)),
+      ].join('\n\n'),
+    );
   if (blocker) note(blocker.message);
   printData(run, output);
 }

@@ -8,6 +8,8 @@ import { formatDuration, parseTime } from '../../util/time.ts';
 import type { Obstacle } from '../../engine/run/world.ts';
 import { table } from '../common/table.ts';
 import { NO_OPERATOR, type StuckRuns } from './stuck.ts';
+import { failedRows, inputOfMember, longestRunning, timeLeft } from './sweep.ts';
+import type { SweepView } from './sweep-view.ts';
 import { trueCondition } from '../../api/kubernetes.ts';
 
 const number = (count: number): string => count.toLocaleString('en-US');
@@ -27,6 +29,7 @@ export function progressLine(status: RunStatus): string {
   const pending = status.active - status.running;
   return [
     `${number(status.succeeded)}/${number(status.total)} done`,
+    ...(status.failed > 0 ? [`${number(status.failed)} given up`] : []),
     `${number(status.running)} running`,
     ...(pending > 0 ? [`${number(pending)} pending`] : []),
     plural(status.failures, 'failure') + (status.excused ? ` (${number(status.excused)} excused)` : ''),
@@ -45,7 +48,31 @@ function progressRows({ lastProgress, completionTime }: RunStatus, now: number):
   ];
 }
 
-export function summary({ metadata: { name }, status }: Run, now: number, blocker?: Obstacle): string {
+function paceRows(status: RunStatus, sweep: SweepView | undefined, now: number): string[][] {
+  if (!sweep || status.completionTime) return [];
+  const left = timeLeft(status, { time: parseTime(status.startTime) ?? now, closed: 0 }, now);
+  return [
+    ...(left === undefined ? [] : [['Time left', `about ${formatDuration(left)}`]]),
+    ...longestRunning(sweep.pods, sweep.names, now).map((one, row) => [
+      row === 0 ? 'Running longest' : '',
+      one,
+    ]),
+  ];
+}
+
+function failureRows(run: Run, sweep: SweepView | undefined): string[][] {
+  const inputs = failedRows(run, sweep?.names);
+  const indexes = (run.status?.roles ?? []).flatMap(({ name: role, failedIndexes }) =>
+    failedIndexes && !(inputs.length > 0 && sweep?.names(role, 0))
+      ? [['Failed indexes', `${role} ${failedIndexes}`]]
+      : [],
+  );
+  return [...inputs, ...indexes];
+}
+
+export function summary(run: Run, now: number, blocker?: Obstacle, sweep?: SweepView): string {
+  const { status } = run;
+  const { name } = run.metadata;
   if (!status && blocker) return `Run ${name} has not started.\n${blocker.reason}: ${blocker.message}`;
   if (!status) return `Run ${name} has not been picked up by an operator.`;
   const { phase } = status;
@@ -64,9 +91,8 @@ export function summary({ metadata: { name }, status }: Run, now: number, blocke
       ? []
       : [['Active', `${number(status.active)} (${number(status.running)} running)`]]),
     ...progressRows(status, now),
-    ...status.roles.flatMap(({ name: role, failedIndexes }) =>
-      failedIndexes ? [['Failed indexes', `${role} ${failedIndexes}`]] : [],
-    ),
+    ...(blocker ? [] : paceRows(status, sweep, now)),
+    ...failureRows(run, sweep),
     ['Failures', byCause(status.failures, status.failuresByCause)],
     ...(status.excused
       ? [['Excused', `${number(status.excused)} of those, which count against no limit`]]
@@ -85,22 +111,23 @@ export function summary({ metadata: { name }, status }: Run, now: number, blocke
   ].join('\n');
 }
 
-export function details(run: Run, now: number, blocker?: Obstacle): string {
+export function details(run: Run, now: number, blocker?: Obstacle, sweep?: SweepView): string {
   const { roles = [], recentEndings = [], recentHealing = [] } = run.status ?? {};
-  const sections = [summary(run, now, blocker)];
+  const sections = [summary(run, now, blocker, sweep)];
   const ago = (time: string): string => `${formatDuration(now - (parseTime(time) ?? now))} ago`;
   if (roles.length > 1) {
     const rows = roles.map(({ name, active, succeeded, failed }) => [name, active, succeeded, failed]);
     sections.push(table([['ROLE', 'ACTIVE', 'SUCCEEDED', 'FAILED'], ...rows]));
   }
   if (recentEndings.length > 0) {
-    const rows = recentEndings.map(({ time, pod, cause, excused, message }) => [
+    const rows = recentEndings.map(({ time, pod, member, cause, excused, message }) => [
       ago(time),
+      ...(sweep ? [inputOfMember(member, sweep.names)] : []),
       pod,
       excused ? `${cause} (excused)` : cause,
       message,
     ]);
-    sections.push(table([['ENDED', 'POD', 'CAUSE', 'MESSAGE'], ...rows]));
+    sections.push(table([['ENDED', ...(sweep ? ['INPUT'] : []), 'POD', 'CAUSE', 'MESSAGE'], ...rows]));
   }
   if (recentHealing.length > 0) {
     const rows = recentHealing.map(({ time, kind, message }) => [ago(time), kind, message]);

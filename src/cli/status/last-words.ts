@@ -42,7 +42,7 @@ export function lastWordsIn(run: Run, incidents: { spec: IncidentSpec }[], shown
   const alike = [...groupBy(failures, ({ terminationMessage = '' }) => terminationMessage)];
   const paragraphs = alike.slice(0, MAX_MESSAGES).map(([words, group]) => {
     const lines = words.trimEnd().split('\n').slice(-MAX_LINES);
-    const pods = oneLine(someOf(group.map(({ pod }) => pod)));
+    const pods = oneLine(someOf(group.map(({ pod, input }) => input ?? pod)));
     return [`The last words of ${pods}:`, ...lines.map((line) => `  ${line}`)].join('\n');
   });
   const untold = alike.slice(MAX_MESSAGES).flatMap(([, group]) => group).length;

@@ -70,7 +70,9 @@ function summaryLines(group: readonly [Verdict, ...Verdict[]]): string[] {
   const words = ({ category, terminationMessage, summary }: Verdict): string =>
     category === 'Application' && terminationMessage ? summary : '';
   const different = [...groupBy(group, words).values()];
-  const lines = different.slice(0, DIFFERENT_ERRORS).map(([{ pod, summary }]) => `${pod}: ${summary}`);
+  const lines = different
+    .slice(0, DIFFERENT_ERRORS)
+    .map(([{ pod, input, summary }]) => `${input ?? pod}: ${summary}`);
   const untold = different.length - lines.length;
   return [...lines, ...(untold > 0 ? [`And ${plural(untold, 'other error')}.`] : [])].map(
     (line) => `  ${oneLine(line)}`,
@@ -92,6 +94,7 @@ export function fullLines(verdict: Verdict, once: Once): string[] {
   const isNamed = actor?.username !== undefined && summary.includes(actor.username);
   return [
     oneLine(`Pod ${qualified(verdict.pod, verdict.namespace)}: ${summary}`),
+    ...row('Input', verdict.input),
     ...row('Cause', category === 'None' || category === cause ? cause : `${cause} (${category})`),
     ...row('Confidence', confidence),
     ...row('Actor', actor?.username && !isNamed ? `${actor.username} (${actor.kind})` : undefined),
@@ -115,8 +118,21 @@ export function briefLines(
   isQualified: boolean,
 ): string[] {
   const [first] = group;
-  const nameOf = ({ pod, namespace }: Verdict): string => qualified(pod, isQualified ? namespace : undefined);
-  const names = listed(group.map(nameOf), NAMES_IN_BRIEF);
+  const nameOf = ({ pod, namespace, input }: Verdict): string => {
+    const name = qualified(pod, isQualified ? namespace : undefined);
+    return input ? `${input} (${name})` : name;
+  };
+  // A sweep's input may have failed several times. The first of its pods stands for it.
+  const named = [
+    ...groupBy(
+      group,
+      (one) => `${one.namespace}/${one.owners[0]?.name}/${one.input ?? one.uid ?? one.pod}`,
+    ).values(),
+  ];
+  const names = listed(
+    named.map(([one]) => nameOf(one)),
+    NAMES_IN_BRIEF,
+  );
   const count = plural(group.length, 'pod');
   if (first.collateralOf) {
     const roots = listed(

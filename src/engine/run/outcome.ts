@@ -27,6 +27,9 @@ interface RoleIndexes {
 const total = (roles: RoleIndexes[], pick: (one: RoleIndexes) => IndexSet): number =>
   roles.reduce((sum, one) => sum + pick(one).size, 0);
 
+const counted = (count: number, roles: RoleIndexes[]): string =>
+  roles.every(({ role }) => role.inputs) ? plural(count, 'input') : plural(count, 'index', 'indexes');
+
 function roleIndexesOf(spec: RunSpec, ledger: Ledger): RoleIndexes[] {
   const roles = spec.roles.map((role): RoleIndexes => {
     const entry = roleLedger(ledger, role.name);
@@ -80,11 +83,8 @@ export function outcomeOf(spec: RunSpec, ledger: Ledger, lastFailure?: Obstacle)
   const deciding = working.filter(({ role }) => role.purpose === 'Decide');
   const judged = deciding.length > 0 ? deciding : working;
   const done = total(working, (one) => one.done);
-  const progress = `${done.toLocaleString('en-US')} of ${plural(
-    total(working, ({ wanted }) => wanted),
-    'index',
-    'indexes',
-  )} succeeded`;
+  const all = total(working, ({ wanted }) => wanted);
+  const progress = `${done.toLocaleString('en-US')} of ${counted(all, working)} succeeded`;
   const isOver = (one: RoleIndexes): boolean => one.done.size === one.possible.size;
   const isShort = (one: RoleIndexes): boolean => one.possible.size < one.required;
 
@@ -125,9 +125,9 @@ function failedIndexes(roles: RoleIndexes[]): string {
   const count = (set: 'failed' | 'cancelled'): number => total(roles, (one) => one[set]);
   const clause = (set: 'failed' | 'cancelled', verb: string): string => {
     const lists = roles
-      .filter((one) => one[set].size > 0)
+      .filter((one) => one[set].size > 0 && !one.role.inputs)
       .map((one) => `${one.role.name} ${one[set].abridged(80)}`);
-    return `${plural(count(set), 'index', 'indexes')} ${verb}${lists.length > 0 ? ` (${lists.join('; ')})` : ''}`;
+    return `${counted(count(set), roles)} ${verb}${lists.length > 0 ? ` (${lists.join('; ')})` : ''}`;
   };
   if (count('cancelled') === 0) return clause('failed', 'failed');
   const cancelled = clause('cancelled', count('cancelled') === 1 ? 'was cancelled' : 'were cancelled');

@@ -65,6 +65,7 @@ export function withLoss(
     lostSeconds: tally.lostSeconds + seconds,
     recentEndings: recentWith(tally, {
       pod,
+      member: `${loss.role}/${loss.index}`,
       node,
       cause,
       chargedTo,

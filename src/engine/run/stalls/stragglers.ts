@@ -1,7 +1,8 @@
 /** Indexes that have run far longer than their finished siblings. They are reported, and never stopped. */
 import { containerStatuses } from '../../../api/kubernetes.ts';
+import { ANNOTATIONS } from '../../../api/names.ts';
 import type { RunSpec } from '../../../api/run-spec.ts';
-import { plural } from '../../../util/text.ts';
+import { oneLine, plural } from '../../../util/text.ts';
 import { formatDuration, parseTime } from '../../../util/time.ts';
 import { type Ledger, roleLedger } from '../ledger.ts';
 import type { Member, Obstacle } from '../world.ts';
@@ -41,7 +42,9 @@ export function stragglers(
     const [first, ...others] = late.sort((a, b) => a.index - b.index);
     if (!first) continue;
     const also = others.length > 0 ? `, like ${plural(others.length, 'other')}` : '';
-    const message = `Index ${first.index} of ${role.name} (pod ${first.pod.metadata.name}) has run for over ${formatDuration(limit * 1000)}${also}, and no finished index took more than ${formatDuration(longestSeconds * 1000)}. To have such a pod stopped and retried, set progress.stallSeconds if it is silent, or else activeDeadlineSeconds in its template.`;
+    const input = first.pod.metadata.annotations?.[ANNOTATIONS.input];
+    const subject = input ? `The input ${oneLine(input)}` : `Index ${first.index} of ${role.name}`;
+    const message = `${subject} (pod ${first.pod.metadata.name}) has run for over ${formatDuration(limit * 1000)}${also}, and no finished index took more than ${formatDuration(longestSeconds * 1000)}. To have such a pod stopped and retried, set progress.stallSeconds if it is silent, or else activeDeadlineSeconds in its template.`;
     return { report: { reason: 'SlowIndex', message }, wakeAt };
   }
   return { wakeAt };
