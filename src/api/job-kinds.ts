@@ -74,7 +74,7 @@ export const JOB_KINDS: JobKind[] = [
     memberLabels: ['jobset.sigs.k8s.io/replicatedjob-name', 'batch.kubernetes.io/job-completion-index'],
     isGroup: true,
   }),
-  namespacedKind('trainer.kubeflow.org/v1alpha1', 'TrainJob', { isGroup: true }),
+  namespacedKind('trainer.kubeflow.org/v1alpha1', 'TrainJob', { isGroup: true, needsName: true }),
   namespacedKind('keda.sh/v1alpha1', 'ScaledJob', {
     shortNames: ['sj'],
     nameLabels: ['scaledjob.keda.sh/name'],

@@ -11,13 +11,20 @@ import { MPI_JOB_V1 } from './mpijob/v1.ts';
 import { translateRun } from './native.ts';
 import { withArticle } from '../util/text.ts';
 import { nearest } from './spelling.ts';
+import { isRuntime } from './trainjob/runtimes.ts';
+import { TRAIN_JOB } from './trainjob/schema.ts';
+import { translateTrainJob } from './trainjob/translate.ts';
 import type { Translated } from './translation.ts';
 
-const FORMATS = [
+/** `others` are all the objects in the files. */
+type Translate<Result> = (manifest: Manifest, others: Manifest[]) => Result;
+
+const FORMATS: { apiVersion: string; kind: string; translate: Translate<Translated> }[] = [
   { apiVersion: API_VERSION, kind: 'Run', translate: translateRun },
-  ...JOB_FORMATS.map(({ type, translate }) => ({ ...type, translate })),
+  ...JOB_FORMATS.map(({ type, translate }) => ({ ...type, translate: (job: Manifest) => translate(job) })),
   { ...CRON_JOB, translate: translateCronJob },
-  MPI_JOB_V1,
+  { ...TRAIN_JOB, translate: translateTrainJob },
+  { ...MPI_JOB_V1, translate: (job) => MPI_JOB_V1.translate(job) },
 ];
 
 const QUEUE_FORMATS = [
@@ -25,7 +32,7 @@ const QUEUE_FORMATS = [
   { apiVersion: 'keda.sh/v1alpha1', kind: 'ScaledJob', translate: translateScaledJob },
 ];
 
-const TITLES = [...JOB_FORMATS.map(({ type }) => type), CRON_JOB].map((type) =>
+const TITLES = [...JOB_FORMATS.map(({ type }) => type), TRAIN_JOB, CRON_JOB].map((type) =>
   type === JOB ? 'batch/v1 Job' : kindNameOf(type),
 );
 export const SUPPORTED = `a Run, a Dispatcher, ${TITLES.map(withArticle).join(', ')} or a ScaledJob`;
@@ -53,6 +60,7 @@ const TEMPLATE_KINDS = /^(?:(?:Cluster)?WorkflowTemplate|RayCluster|RayService|L
 
 /** What Holdfast does for a kind that it does not run. Undefined if that has nothing to do with jobs. */
 export function whatWorksFor({ apiVersion, kind, metadata }: Manifest): string | undefined {
+  if (isRuntime({ apiVersion, kind, metadata })) return 'A runtime needs a TrainJob that names it';
   if (!isJobKind(kind) && !TEMPLATE_KINDS.test(kind)) return undefined;
   const isKnown = jobKindOf({ apiVersion, kind }) !== undefined;
   const name = typeof metadata.name === 'string' ? metadata.name : 'NAME';
@@ -65,9 +73,8 @@ export function whatWorksFor({ apiVersion, kind, metadata }: Manifest): string |
 }
 
 export type Treatment =
-  | { as: 'job'; translate: (manifest: Manifest) => Translated }
-  /** `others` are all the objects in the files. */
-  | { as: 'dispatcher'; translate: (manifest: Manifest, others: Manifest[]) => DispatcherTranslated }
+  | { as: 'job'; translate: Translate<Translated> }
+  | { as: 'dispatcher'; translate: Translate<DispatcherTranslated> }
   /** It is read by the translation of an object that names it. */
   | { as: 'consulted' }
   | { as: 'companion' }
@@ -87,6 +94,7 @@ export function treatmentOf(manifest: Manifest): Treatment {
   if (queued?.apiVersion === apiVersion) return { as: 'dispatcher', translate: queued.translate };
   if (queued) return refused('apiVersion', `must be ${queued.apiVersion} for ${withArticle(kind)}`);
   if (group === 'keda.sh' && kind.endsWith('TriggerAuthentication')) return { as: 'consulted' };
+  if (isRuntime(manifest)) return { as: 'consulted' };
 
   const companionVersion = kind === 'PriorityClass' ? 'scheduling.k8s.io/v1' : 'v1';
   if (COMPANION_KINDS.includes(kind) && apiVersion === companionVersion) return { as: 'companion' };

@@ -30,7 +30,7 @@ const quantity = z.custom(
 );
 const quantities = z.record(z.string(), quantity).optional();
 
-const container = z.looseObject({
+export const containerSchema = z.looseObject({
   name: dnsLabelSchema,
   command: z.array(z.string()).optional(),
   args: z.array(z.string()).optional(),
@@ -52,8 +52,8 @@ const container = z.looseObject({
 export const podTemplateSchema = z.strictObject({
   metadata: templateMetadataSchema.optional(),
   spec: z.looseObject({
-    containers: z.array(container).min(1),
-    initContainers: z.array(container).optional(),
+    containers: z.array(containerSchema).min(1),
+    initContainers: z.array(containerSchema).optional(),
     restartPolicy: z.enum(['Never', 'OnFailure', 'Always']).optional(),
     nodeSelector: z.record(z.string(), z.string()).optional(),
     volumes: z.array(z.looseObject({ name: z.string() })).optional(),

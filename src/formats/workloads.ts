@@ -46,8 +46,8 @@ class Collector implements Workloads {
   readonly problems: string[] = [];
   readonly #everything: Manifest[];
 
-  constructor(files: ManifestFile[]) {
-    this.#everything = files.flatMap(({ reading }) => reading.objects.map(({ manifest }) => manifest));
+  constructor(everything: Manifest[]) {
+    this.#everything = everything;
   }
 
   addFile({ name, reading }: ManifestFile): void {
@@ -72,10 +72,7 @@ class Collector implements Workloads {
     const treatment = treatmentOf(manifest);
     if (treatment.as === 'consulted') return;
     if (treatment.as === 'job' || treatment.as === 'dispatcher') {
-      const result =
-        treatment.as === 'job'
-          ? treatment.translate(manifest)
-          : treatment.translate(manifest, this.#everything);
+      const result = treatment.translate(manifest, this.#everything);
       if (!result.ok) return refusals(result.problems).forEach((problem) => this.problems.push(problem));
       for (const warning of describe([...result.warnings, ...placeholdersIn(manifest)]))
         this.warnings.push(warning);
@@ -122,15 +119,18 @@ function duplicates(runs: Located<Manifest>[]): string[] {
 
 const tidy = (text: string): string => truncate(oneLine(text), 1000);
 
-/** Throws one UserError with every problem of every file. */
-export function workloadsOf(files: ManifestFile[]): Workloads {
-  const found = new Collector(files);
+export const objectsIn = (files: ManifestFile[]): Manifest[] =>
+  files.flatMap(({ reading }) => reading.objects.map(({ manifest }) => manifest));
+
+/** Throws one UserError with every problem of every file. The jobs may also refer to the objects in `stored`. */
+export function workloadsOf(files: ManifestFile[], stored: Manifest[] = []): Workloads {
+  const objects = objectsIn(files);
+  const found = new Collector([...objects, ...stored]);
   for (const file of files) found.addFile(file);
   const problems = [
     ...new Set([...found.problems, ...duplicates(found.runs), ...duplicates(found.dispatchers)]),
   ];
   if (problems.length === 0 && found.runs.length + found.dispatchers.length === 0) {
-    const objects = files.flatMap(({ reading }) => reading.objects.map(({ manifest }) => manifest));
     const kinds = new Set(objects.map(({ kind }) => kind));
     const held = kinds.size > 0 ? `only ${[...kinds].join(', ')}` : 'no Kubernetes object';
     const names = truncate(files.map(({ name }) => name).join(', '), 300);

@@ -5,6 +5,12 @@ const DELETE_FROM = '$deleteFromPrimitiveList/';
 const MERGE_KEYS = new Map<string, string | undefined>([
   ['conditions', 'type'],
   ['containers', 'name'],
+  ['initContainers', 'name'],
+  ['env', 'name'],
+  ['volumes', 'name'],
+  ['volumeMounts', 'mountPath'],
+  ['imagePullSecrets', 'name'],
+  ['schedulingGates', 'name'],
   ['ownerReferences', 'uid'],
   ['finalizers', undefined],
 ]);

@@ -46,7 +46,7 @@ export const invalidRun: Rule = {
       mentioned.set(object, (mentioned.get(object) ?? new Set<string>()).add(path.join()));
     for (const object of inventory.live ? [] : inventory.all(KINDS.run)) {
       const treatment = treatmentOf(object);
-      const result = treatment.as === 'job' ? treatment.translate(object) : undefined;
+      const result = treatment.as === 'job' ? treatment.translate(object, []) : undefined;
       const problems =
         treatment.as === 'refused' ? [treatment.problem] : result?.ok === false ? result.problems : [];
       for (const { path, message } of problems) {

@@ -3,10 +3,12 @@ import { randomUUID } from 'node:crypto';
 import { createReadStream, type Dirent } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import type { Manifest } from '../../api/kubernetes.ts';
 import { MAX_FILE_BYTES } from '../../manifest/encoding.ts';
 import { readManifests, refusal } from '../../manifest/read.ts';
 import { withName } from '../../formats/metadata.ts';
-import { type ManifestFile, type Workloads, workloadsOf } from '../../formats/workloads.ts';
+import { missingRuntimes, type RuntimeRef } from '../../formats/trainjob/runtimes.ts';
+import { type ManifestFile, objectsIn, type Workloads, workloadsOf } from '../../formats/workloads.ts';
 import { filesUnder, whyUnreadable } from './files.ts';
 import { readBounded } from '../../util/io.ts';
 
@@ -72,10 +74,14 @@ export async function loadFiles(names: string[]): Promise<LoadedFile[]> {
   return files;
 }
 
-/** Throws one UserError with every problem of every file. */
-export async function loadWorkloads(files: string[]): Promise<Workloads> {
+/** Throws one UserError with every problem of every file. `readRuntimes` supplies those that TrainJobs lack. */
+export async function loadWorkloads(
+  files: string[],
+  readRuntimes?: (refs: RuntimeRef[]) => Promise<Manifest[]>,
+): Promise<Workloads> {
   const loaded = await loadFiles(files);
   for (const object of loaded.flatMap(({ reading }) => reading.objects))
     object.manifest = withName(object.manifest, randomUUID().slice(0, 5));
-  return workloadsOf(loaded);
+  const missing = missingRuntimes(objectsIn(loaded));
+  return workloadsOf(loaded, missing.length > 0 ? await readRuntimes?.(missing) : []);
 }

@@ -2,11 +2,15 @@
 import { randomBytes } from 'node:crypto';
 import { type FieldPath, formatPath } from '../../api/problems.ts';
 import { parseRunSpec, type RunManifest } from '../../api/run.ts';
+import type { RuntimeRef } from '../../formats/trainjob/runtimes.ts';
 import { UserError } from '../../util/errors.ts';
+import { withConnection } from '../common/cluster.ts';
 import { loadWorkloads, type Workloads } from '../common/manifests.ts';
+import type { ClusterOptions } from '../common/options.ts';
 import { applyRunFlags } from '../common/run-changes.ts';
 import { hasRunFlags, type RunFlags } from '../common/run-flags.ts';
 import { loadInputs } from './input-list.ts';
+import { readRuntimes } from './runtimes.ts';
 import type { Located } from './submit.ts';
 import { asSweep, DEFAULT_PARALLELISM, nameAfter, runOfImage } from './sweep.ts';
 
@@ -40,9 +44,12 @@ function withFlags({ manifest, locate }: Located<RunManifest>, request: Request)
   throw new UserError(parsed.problems.map(({ path, message }) => `${locate(path)}: ${message}`).join('\n'));
 }
 
-export async function submissionFor(request: Request): Promise<Workloads> {
+export async function submissionFor(request: Request & ClusterOptions): Promise<Workloads> {
   const { filename, each, replicas, name, sandbox } = request;
-  const workloads = filename ? await loadWorkloads(filename) : fromImage(request);
+  const fromCluster = sandbox
+    ? undefined
+    : (refs: RuntimeRef[]) => withConnection(request, (cluster) => readRuntimes(cluster, refs));
+  const workloads = filename ? await loadWorkloads(filename, fromCluster) : fromImage(request);
   const { runs, dispatchers, companions, warnings } = workloads;
   const isForOne = (each ?? replicas ?? name) !== undefined;
   if (!isForOne && !hasRunFlags(request)) return workloads;
