@@ -113,7 +113,7 @@ export async function startUi({ port, ...options }: ViewOptions & { port: number
   const { api, clock, namespace } = options;
   const document = await buildDocument();
   const mirror = new Mirror(api, clock);
-  const views = new Views({ ...options, api: mirror });
+  const views = new Views(options, mirror);
   const key = randomBytes(24).toString('base64url');
   const listener = getRequestListener(routes({ clock, namespace, mirror, views, document, key }).fetch, {
     overrideGlobalObjects: false,

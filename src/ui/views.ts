@@ -1,10 +1,13 @@
 /** The page's three views, read from a cluster. */
 import type { Incident } from '../api/incident.ts';
+import type { InputLists } from '../api/inputs.ts';
 import type { KubeObject } from '../api/kubernetes.ts';
+import type { Run } from '../api/run.ts';
 import type { Note, Verdict } from '../api/verdict.ts';
 import { type Api, listAll, type Resource } from '../kube/api.ts';
 import type { Clock } from '../util/clock.ts';
 import { type ApiError, hasCode } from '../kube/errors.ts';
+import { readInputs } from '../kube/inputs.ts';
 import { INCIDENTS, PODS } from '../kube/resources.ts';
 import type { Collector } from '../verdict/collector.ts';
 import { buildReport } from '../verdict/report.ts';
@@ -26,6 +29,8 @@ export interface ViewOptions {
 
 interface CachedJob {
   drawing: Drawing;
+  /** They never change, so they are read once for each Run. */
+  inputs?: { uid: string; lists: InputLists };
   /** The verdicts on pods that were seen ended, for when those pods are gone. */
   endings: Verdict[];
 }
@@ -36,10 +41,13 @@ const JOBS_CACHED = 8;
 
 export class Views {
   readonly #options: ViewOptions;
+  readonly #mirror: Api;
   readonly #recalled = new Map<string, CachedJob>();
 
-  constructor(options: ViewOptions) {
+  /** `mirror` answers what is worth a watch. */
+  constructor(options: ViewOptions, mirror = options.api) {
     this.#options = options;
+    this.#mirror = mirror;
   }
 
   /** Throws if the user may read no kind of job, and no Incidents. */
@@ -72,10 +80,12 @@ export class Views {
   }
 
   async job(target: Target): Promise<Drawing> {
-    const { api, clock } = this.#options;
+    const { clock } = this.#options;
     const key = keyOfJob(target);
     const collector = new PictureCollector(target);
-    const inputNotes = await this.#options.gather(api, target, collector);
+    const inputNotes = await this.#options.gather(this.#mirror, target, collector);
+    const inputs = await this.#inputsOf(collector, this.#recalled.get(key)?.inputs);
+    if (inputs) collector.inputs = inputs.lists;
     const recalled = stillUseful(this.#recalled.get(key)?.endings ?? [], collector);
     for (const verdict of recalled) collector.addVerdict(verdict);
     const { verdicts, notes } = buildReport(collector, { now: clock.now() });
@@ -84,7 +94,7 @@ export class Views {
       ({ cause, waiting, uid = '' }) => cause !== 'NotEnded' && !waiting && collector.pods.has(uid),
     );
     this.#recalled.delete(key);
-    this.#recalled.set(key, { drawing, endings: [...recalled, ...seen] });
+    this.#recalled.set(key, { drawing, inputs, endings: [...recalled, ...seen] });
     for (const old of [...this.#recalled.keys()].slice(0, -JOBS_CACHED)) this.#recalled.delete(old);
     return drawing;
   }
@@ -94,10 +104,21 @@ export class Views {
     return Object.hasOwn(verdicts, attempt) ? verdicts[attempt] : undefined;
   }
 
+  /** If they cannot be read, the rows that have a verdict still get their inputs from it. */
+  async #inputsOf(collector: PictureCollector, known: CachedJob['inputs']): Promise<CachedJob['inputs']> {
+    const { object } = [...collector.workloads.values()].find((job) => job.object.kind === 'Run') ?? {};
+    if (!object || known?.uid === object.metadata.uid) return object && known;
+    const { uid } = object.metadata;
+    return readInputs(this.#options.api, collector.whole(object) as unknown as Run).then(
+      (lists) => ({ uid, lists }),
+      () => undefined,
+    );
+  }
+
   async #list<T extends KubeObject>(resource: Resource<T>, fieldSelector?: string): Promise<Listing<T>> {
-    const { api, namespace } = this.#options;
+    const { namespace } = this.#options;
     try {
-      return { items: await listAll(api, resource, { namespace, fieldSelector }) };
+      return { items: await listAll(this.#mirror, resource, { namespace, fieldSelector }) };
     } catch (error) {
       if (hasCode(error, 403, 404)) return { items: [], refusal: error };
       throw error;

@@ -162,6 +162,22 @@ describeCluster('holdfast ui', () => {
       expect([(await text('main')).includes('the first try'), problems]).toEqual([false, []]);
     });
 
+    it("names a sweep's rows and failures by their inputs, which stay text", async () => {
+      const stage = await openStage(cluster, onTestFinished);
+      const inputs = ['a.txt', '<img src=x> b.txt', 'c.txt'];
+      await stage.kubectl(['create', 'configmap', 'list', `--from-literal=inputs=${inputs.join('\n')}`]);
+      const configMaps = [{ name: 'list', count: 3 }];
+      await stage.submit({ roles: [role({ replicas: 3, parallelism: 2, inputs: { configMaps } })] });
+      await stage.exit('r-worker-1-0', 3);
+      const { url, key } = await startUi(cluster.kubeconfig, ['-n', stage.namespace], onTestFinished);
+      const link = `${url.origin}/#/jobs/${stage.namespace}/Run/r?key=${key}`;
+      const { page, text } = await openPage(browser, link, onTestFinished);
+      await expect.poll(() => page.locator('#timeline .label').allTextContents()).toEqual(inputs);
+      await expect.poll(() => text('.story .members')).toBe(inputs[1]);
+      await page.locator('.story button').click();
+      await expect.poll(() => text('#verdict')).toMatch(/Input\s+<img src=x> b.txt/);
+    });
+
     it('cannot be read by a page on another port, even one that has the key', async () => {
       const { url, key } = await startUi(cluster.kubeconfig, [], onTestFinished);
       const other = createServer((_, response) => response.end('another site')).listen(0, '127.0.0.1');

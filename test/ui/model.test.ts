@@ -123,6 +123,18 @@ describe('a picture', () => {
       expect(summary).toMatchObject({ state, reason });
   });
 
+  it('draws a packed pod that succeeded from its own start, and says why the other rows have no bar', () => {
+    const packed = attempt(0, 'succeeded', 10, 40, 'holdfast: reached index 2 after 20000 ms\n');
+    packed.metadata.labels = { 'holdfast.dev/role': 'main', 'holdfast.dev/index': '0' };
+    packed.metadata.annotations = { 'holdfast.dev/indexes': '0-2' };
+    const { bands, gaps } = pictureOf(indexedJob(3, { succeeded: 3, completedIndexes: '0-2' }), packed);
+    expect(bands).toMatchObject([
+      { index: 0, count: 2, state: 'succeeded' },
+      { index: 2, attempts: [{ packed: 3, startedAt: instant(10), endedAt: instant(40) }] },
+    ]);
+    expect(gaps).toEqual([expect.stringContaining('a pod that runs several indexes has one')]);
+  });
+
   it('still draws the pods of a job whose record of its indexes is damaged, and says so', () => {
     const picture = pictureOf(indexedJob(2, { completedIndexes: 'x-y' }), attempt(1, 'failed', 1, 2));
     expect(outline(picture)).toEqual([[1, 1, undefined, ['failed']]]);

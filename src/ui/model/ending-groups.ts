@@ -2,7 +2,7 @@
 import type { Note, Verdict } from '../../api/verdict.ts';
 import { groupBy } from '../../util/grouping.ts';
 import { IndexSet } from '../../util/index-set.ts';
-import { truncate } from '../../util/text.ts';
+import { someOf, truncate } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
 import { compareTimes, inTimeOrder, isBefore, MINUTE } from '../../verdict/timing.ts';
 import { type Judged, placeOf } from './attempts.ts';
@@ -34,8 +34,10 @@ function groupKeyOf({ verdict, attempt: { outcome } }: Judged): string {
   return JSON.stringify([cause, words, actor?.username ?? actor?.kind, outcome === 'disrupted' && node]);
 }
 
-/** `index 3`, `indexes 3,7-9`, or with several roles `chief 0; worker 0-3`. */
+/** `index 3`, `indexes 3,7-9`, or with several roles `chief 0; worker 0-3`. A sweep's are told by their inputs. */
 function membersOf(burst: readonly Judged[], hasRoles: boolean): string | undefined {
+  const inputs = new Set(burst.flatMap(({ verdict: { input } }) => (input ? truncate(input, 80) : [])));
+  if (inputs.size > 0) return someOf([...inputs]);
   const members = burst.flatMap(({ verdict }) => placeOf(verdict) ?? []);
   const parts = [...groupBy(members, ({ role }) => role)].map(([role, own]) => {
     const indexes = own.reduce((set, { index }) => set.add(index), new IndexSet());

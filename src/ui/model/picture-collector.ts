@@ -1,3 +1,4 @@
+import type { InputLists } from '../../api/inputs.ts';
 import { Collector } from '../../verdict/collector.ts';
 import type { Workload } from '../../verdict/evidence.ts';
 import type { ReadObject } from '../../verdict/read/objects.ts';
@@ -9,6 +10,9 @@ const untrimmed = new WeakMap<Workload, Record<string, unknown>>();
 
 /** Also keeps the parts of jobs that verdicts do not read and a picture does: their sizes and ledgers. */
 export class PictureCollector extends Collector {
+  /** Of the job in question, where they could be read. */
+  inputs: InputLists = new Map();
+
   whole(job: Workload): Workload {
     const { spec, status } = untrimmed.get(job) ?? {};
     return { ...job, spec: isRecord(spec) ? spec : job.spec, status: isRecord(status) ? status : job.status };

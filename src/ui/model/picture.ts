@@ -14,6 +14,7 @@ import { endingGroupsOf, healingOf, type Removals } from './ending-groups.ts';
 import { lastProgressOf, type RoleOutline, rolesOf, summaryOf } from './outline.ts';
 import type { PictureCollector } from './picture-collector.ts';
 import { type Band, type Drawing, isBad, type JobSummary, type Picture } from './shapes.ts';
+import { withInputs, withPack } from './sweeps.ts';
 import { unstartedIn } from './unstarted.ts';
 
 /** The timeline already shows what these notes say. */
@@ -43,8 +44,13 @@ function judgeAll({ pods }: PictureCollector, verdicts: readonly Verdict[]): Jud
     const key = verdict.uid ?? `${verdict.namespace}/${verdict.pod}`;
     const earlier = uses.get(key) ?? 0;
     uses.set(key, earlier + 1);
-    const createdAt = parseTime(pods.get(verdict.uid ?? '')?.object.metadata.creationTimestamp);
-    return { verdict, attempt: attemptOf(verdict, earlier ? `${key}#${earlier}` : key, createdAt) };
+    const pod = pods.get(verdict.uid ?? '')?.object;
+    const attempt = attemptOf(
+      verdict,
+      earlier ? `${key}#${earlier}` : key,
+      parseTime(pod?.metadata.creationTimestamp),
+    );
+    return { verdict, attempt: withPack(attempt, pod) };
   });
 }
 
@@ -94,10 +100,12 @@ function gapsIn(bands: readonly Band[], job: JobSummary | undefined): string[] {
   const unstarted = attempts.filter(({ outcome, startedAt }) => isBad(outcome) && startedAt === undefined);
   const timeless = unstarted.filter(({ endedAt }) => endedAt === undefined).length;
   const points = unstarted.length - timeless;
+  const whyUntimed = attempts.some(({ packed }) => packed)
+    ? 'a pod that runs several indexes has one, in the row of the last that it reached'
+    : 'the pod is gone, and with it its times';
   const isJobUnseen = job?.state === 'Gone' || job?.state === 'Unknown';
   return [
-    untimed > 0 &&
-      `${plural(untimed, 'success has', 'successes have')} no bar: the pod is gone, and with it its times.`,
+    untimed > 0 && `${plural(untimed, 'success has', 'successes have')} no bar: ${whyUntimed}.`,
     points > 0 && `${plural(points, 'ending has', 'endings have')} a mark and no bar: no start is known.`,
     timeless > 0 && `${plural(timeless, 'ending has', 'endings have')} no known time, and so no mark.`,
     isJobUnseen && "The job's own object was not found, so its size and its successes are unknown.",
@@ -160,7 +168,7 @@ export function drawingOf(collector: PictureCollector, report: Report): Drawing 
   const { job, roles, gap } = outlineOf(collector, report);
   const notes = ownNotes(report, job);
   const judged = judgeAll(collector, report.verdicts);
-  const bands = bandsOf(judged, roles);
+  const bands = withInputs(bandsOf(judged, roles), collector.inputs, judged);
   const endingGroups = inTimeOrder([
     ...endingGroupsOf(judged, removalsIn(collector, judged), job?.endedAt),
     ...healingOf(notes),

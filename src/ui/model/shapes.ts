@@ -54,6 +54,8 @@ export interface Attempt {
   node?: string;
   outcome: Outcome;
   cause: string;
+  /** How many indexes it was given, if more than one. Its bar is in the row of the last that it reached. */
+  packed?: number;
   createdAt?: number;
   startedAt?: number;
   endedAt?: number;
@@ -66,6 +68,8 @@ export interface Band {
   /** The first row's index. */
   index?: number;
   count: number;
+  /** One for each row, in a sweep. */
+  inputs?: string[];
   state?: 'succeeded' | 'failed';
   /** Oldest first. */
   attempts: Attempt[];
@@ -78,7 +82,7 @@ export interface EndingGroup {
   text: string;
   outcome?: Outcome;
   pods: number;
-  /** Their places in the job, as `indexes 3,7-9`. */
+  /** Their places in the job, as `indexes 3,7-9`, or their inputs. */
   members?: string;
   /** The first of those pods. */
   attempt?: string;

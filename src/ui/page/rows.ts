@@ -6,8 +6,8 @@ export interface Place {
   attempt?: Attempt;
 }
 
-export const labelOf = ({ name, index }: Band, offset = 0): string =>
-  index === undefined ? name : `${name} ${index + offset}`.trim();
+export const labelOf = ({ name, index, inputs }: Band, offset = 0): string =>
+  inputs?.[offset] ?? (index === undefined ? name : `${name} ${index + offset}`.trim());
 
 export const lastSeen = ({ endedAt, startedAt, createdAt }: Attempt): number | undefined =>
   endedAt ?? startedAt ?? createdAt;

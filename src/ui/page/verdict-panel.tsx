@@ -90,6 +90,7 @@ function Details({ verdict }: { verdict: Verdict }): VNode {
 function particulars(attempt: Attempt, verdict: Verdict | undefined): [string, string | undefined][] {
   const { actor, nodePool, lost, exitCode, confidence, collateralOf } = verdict ?? {};
   return [
+    ['Input', verdict?.input],
     ['Pod', attempt.pod],
     ['Node', nodePool ? `${attempt.node}, of the pool ${nodePool}` : attempt.node],
     ['Time', timeWords(attempt)],

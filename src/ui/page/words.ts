@@ -45,7 +45,7 @@ export function timeWords({ outcome, createdAt, startedAt, endedAt }: Attempt): 
 }
 
 export const STATE_WORDS = {
-  succeeded: 'succeeded in a pod that is gone',
+  succeeded: 'succeeded, with no bar of its own',
   failed: 'failed for good',
   none: 'no pod seen',
 } as const;
@@ -56,5 +56,6 @@ export function describePlace(rows: Rows, { row, attempt }: Place): string[] {
   const heading = band?.name === '' ? `Index ${label}` : label;
   if (!attempt) return [heading, band?.attempts.length ? '' : STATE_WORDS[band?.state ?? 'none']];
   const where = attempt.node ? `${attempt.pod} on ${attempt.node}` : attempt.pod;
-  return [`${heading} · ${outcomeWords(attempt)}`, where, timeWords(attempt)];
+  const shared = attempt.packed ? `, given ${number(attempt.packed)} indexes` : '';
+  return [`${heading} · ${outcomeWords(attempt)}`, where + shared, timeWords(attempt)];
 }
