@@ -139,6 +139,39 @@ export function jobSetScenarios(scenario) {
     expect((await stage.holdfast(['status', 'jobset/s'])).stdout).toContain('Run s succeeded');
   });
 
+  scenario("a JobSet's status names the rules that restart and fail it", async (stage) => {
+    const podFailurePolicy = { rules: [{ action: 'FailJob', onExitCodes: { operator: 'In', values: [7] } }] };
+    const rules = [
+      {
+        name: 'again',
+        action: 'RestartJobSetAndIgnoreMaxRestarts',
+        onJobFailureReasons: ['PodFailurePolicy'],
+      },
+      { name: 'stop', action: 'FailJobSet' },
+    ];
+    const spec = {
+      ...OURS,
+      failurePolicy: { maxRestarts: 5, rules },
+      startupPolicy: { startupPolicyOrder: 'InOrder' },
+    };
+    const set = await create(stage, jobSet([replicatedJob('w', 1, { podFailurePolicy })], spec));
+    const holding = async (expected: object) =>
+      (await set.status(expected)).conditions.flatMap(({ status, reason }) =>
+        status === 'True' ? reason : [],
+      );
+    await set.status({ conditions: [{ type: 'StartupPolicyInProgress' }] });
+    await stage.exit('s-w-0-0-0', 7);
+    expect(await holding({ restarts: 1 })).toContain('FailurePolicy_again');
+    await stage.start('s-w-0-0-1');
+    expect(await holding({ replicatedJobsStatus: [{ ready: 1 }] })).toEqual([
+      'InOrderStartupPolicyCompleted',
+    ]);
+    await stage.exit('s-w-0-0-1', 1);
+    expect(await holding({ terminalState: 'Failed', restarts: 1 })).toContain(
+      'FailJobSetFailurePolicyAction',
+    );
+  });
+
   scenario('a suspended JobSet takes new node selectors, and keeps the Jobs that are done', async (stage) => {
     const after = { dependsOn: [{ name: 'fetch', status: 'Complete' }] };
     const set = await create(stage, jobSet([replicatedJob('fetch'), replicatedJob('w', 1, {}, after)], OURS));

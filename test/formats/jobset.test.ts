@@ -225,6 +225,11 @@ it('the label takes a plain JobSet, and leaves one with a newer field or for Mul
 
 it.each([
   [[], {}, 'spec.replicatedJobs'],
+  [
+    [entry('a')],
+    policy(1, { name: 'my-rule', action: 'FailJobSet' }),
+    'rules[0].name: must start with a letter',
+  ],
   [[entry('a'), entry('a')], {}, 'replicatedJobs[1].name: role names must be unique'],
   [[entry('a', 1, {}, after('b', 'Ready')), entry('b')], {}, 'dependsOn[0].name: must name an earlier'],
   [[entry('a'.repeat(61))], {}, 'over 63 characters'],

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { PODS, RUNS } from '../../src/kube/resources.ts';
-import { pyTorchJob, replicas } from '../formats/support.ts';
+import { jobSet, pyTorchJob, replicas, replicatedJob } from '../formats/support.ts';
 import { describeCluster } from '../support/cluster.ts';
 import { holdfast } from '../support/command.ts';
 import { example, trainingSandbox } from './support.ts';
@@ -35,6 +35,41 @@ describeCluster('real PyTorch', () => {
     expect(disturbed.weights).toBe(undisturbed.weights);
     expect((await api.get(RUNS, ref('regression')))!.status).toMatchObject({ failures: 0, disruptions: 1 });
   });
+
+  it('does the same as a JobSet, which has no restarts to spend', async () => {
+    const { api, kubectl, disrupt } = lab.sandbox;
+    rmSync(join(lab.hostDir, FOLDER), { recursive: true });
+    const job = parseAllDocuments(readFileSync(example('pytorchjob.yaml'), 'utf8'))[1]!.toJS();
+    const { template } = job.spec.pytorchReplicaSpecs.Worker;
+    const fromLabel = (name: string, label: string) => ({
+      name,
+      valueFrom: { fieldRef: { fieldPath: `metadata.labels['jobset.sigs.k8s.io/${label}']` } },
+    });
+    template.spec.containers[0].env.push(
+      fromLabel('MASTER_ADDR', 'coordinator'),
+      fromLabel('RANK', 'job-global-index'),
+      fromLabel('WORLD_SIZE', 'global-replicas'),
+      { name: 'MASTER_PORT', value: '29500' },
+    );
+    const entries = [
+      replicatedJob('lead', 1, { template }),
+      replicatedJob('w', 1, { template }, { replicas: 2 }),
+    ];
+    const labels = { 'holdfast.dev/manage': 'true' };
+    const input = JSON.stringify(jobSet(entries, { coordinator: { replicatedJob: 'lead' } }, { labels }));
+    expect(await kubectl(['apply', '-f', '-'], { input })).toMatchObject({ code: 0 });
+    await expect.poll(() => existsSync(join(lab.hostDir, FOLDER, 'checkpoint.pt'))).toBe(true);
+    await disrupt('deleteNode', (await api.get(PODS, ref('s-w-1-0-0')))!.spec.nodeName!);
+
+    await kubectl(['wait', 'jobset/s', '--for=jsonpath={.status.terminalState}', '--timeout=240s']);
+    const { status } = JSON.parse((await kubectl(['get', 'jobset/s', '-o', 'json'])).stdout);
+    expect(status).toMatchObject({ terminalState: 'Completed', restarts: 1 });
+    const disturbed = lab.result(FOLDER);
+    expect(disturbed.resumedAt).toBeGreaterThan(0);
+    expect(disturbed.resumedAt).toBeLessThan(200);
+    expect(disturbed.weights).toBe(undisturbed.weights);
+    expect((await api.get(RUNS, ref('s')))!.status).toMatchObject({ failures: 0, disruptions: 1 });
+  }, 300_000);
 
   it('has a rank frozen, restarts as stalled, and ends with the same weights', async () => {
     const { api, kubectl } = lab.sandbox;

@@ -57,7 +57,10 @@ export function trainingSandbox(name: string, packages: string[]) {
     await useFramework(name, packages);
     const adopt = ['TFJob', 'PyTorchJob'] as const;
     lab.sandbox = await startTestSandbox({ nodes: 4, hostDir });
-    await Promise.all([installCrds(lab.sandbox.api), supplyCrds(lab.sandbox.api, standInCrds(adopt))]);
+    await Promise.all([
+      installCrds(lab.sandbox.api),
+      supplyCrds(lab.sandbox.api, standInCrds([...adopt, 'JobSet'])),
+    ]);
     operator = await startTestOperator(lab.sandbox, { adopt, ...WITH_WEBHOOKS });
   });
   afterAll(async () => {

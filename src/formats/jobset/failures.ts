@@ -60,7 +60,7 @@ function responseTo({ failurePolicy }: JobSetSpec, entry: Entry, reason: Reason,
     : { action: 'RestartJobSet' };
 }
 
-function responseToLimit(spec: JobSetSpec, entry: Entry): Response {
+export function responseToLimit(spec: JobSetSpec, entry: Entry): Response {
   const { backoffLimitPerIndex, maxFailedIndexes } = entry.job;
   if (backoffLimitPerIndex === undefined)
     return responseTo(spec, entry, 'BackoffLimitExceeded', 'Job has reached the specified backoff limit');
@@ -184,7 +184,7 @@ export function rulesOf(set: JobSet, isGroup: boolean): { failures: number; rule
       fromFailure: limit > 0 ? limit + 1 : undefined,
     };
     // What the budget does by itself needs no rule, unless a later rule would take the ending.
-    const isBudgets = limit === failures && isLast && (isGroup || goesOn) && !one.response?.rule;
+    const isBudgets = limit === failures && isLast && (isGroup || goesOn);
     return [
       ...(isBudgets || limit === UNLIMITED ? [] : [stop]),
       ...(limit > 0 && !isLast ? [{ action: 'Retry' as const, ...rule }] : []),

@@ -23,7 +23,11 @@ const replicatedJob = z.strictObject({
 });
 
 const failureRule = z.strictObject({
-  name: z.string().optional(),
+  name: z
+    .string()
+    .max(128)
+    .regex(/^([A-Za-z]([\w,:]*\w)?)?$/, 'must start with a letter, and have only letters, digits and _,:')
+    .optional(),
   action: z.enum([
     'FailJobSet',
     'RestartJobSet',
@@ -168,6 +172,11 @@ export function checkJobSet(
   entries: Entry[],
   diagnostics: Diagnostics,
 ): void {
+  if (/^\d|\./.test(name))
+    diagnostics.refuse(
+      ['metadata', 'name'],
+      'must start with a letter and have no dots, since it names hosts',
+    );
   entries.forEach((entry, i) => checkEntry(entry, entries.slice(0, i), name, diagnostics));
   checkCoordinator(spec, entries, diagnostics);
   const checkTargets = (path: FieldPath, { targetReplicatedJobs }: Partial<SetRule> = {}): void =>

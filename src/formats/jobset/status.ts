@@ -10,7 +10,14 @@ import { budgetOf, type Cause } from '../../api/causes.ts';
 import { formatTime } from '../../util/time.ts';
 import type { StoredJob } from '../adopted.ts';
 import { Diagnostics } from '../translation.ts';
-import { casesOf, ignoresLimit, type Response, rulesOf } from './failures.ts';
+import {
+  casesOf,
+  ignoresLimit,
+  type Response,
+  responseToDeadline,
+  responseToLimit,
+  rulesOf,
+} from './failures.ts';
 import type { JobSet } from './pods.ts';
 import type { Entry } from './schema.ts';
 import { readJobSet } from './translate.ts';
@@ -85,10 +92,10 @@ function blame(set: JobSet, run: Run, ending: Ending | undefined): string {
   return job ? ` (first failed job: ${job})` : '';
 }
 
-/** The status keeps a pod's last words and not its exit code, so among rules that do the same this is the likeliest. */
+/** The Run does not record which rule matched, so this goes by the budget that paid and the exit code in the message. */
 function responseTo(set: JobSet, run: Run, { pod, chargedTo, message }: Ending): Response | undefined {
   const entry = jobOfPod(set, run, pod)?.entry;
-  const code = Number(/(?:code|exit) (\d+)/.exec(message)?.[1]);
+  const code = Number(/code (\d+)/.exec(message)?.[1]);
   const fitting = (entry ? casesOf(set, entry) : []).filter(
     ({ response }) =>
       response &&
@@ -121,11 +128,14 @@ function whyFailed(set: JobSet, run: Run): Obstacle {
     !/^(RuleMatched|FailureLimitExceeded|DeadlineExceeded|IndexesFailed|TooManyFailedIndexes)$/.test(reason)
   )
     return { reason, message };
+  const ending = reason === 'DeadlineExceeded' ? undefined : recentEndings?.at(-1);
+  const entry = (ending && jobOfPod(set, run, ending.pod)?.entry) ?? set.entries[0];
   const position = Number(/retries\.rules\[(\d+)\]/.exec(message)?.[1]);
-  const matched = rulesOf(set, run.spec.restartScope === 'Group').rules[position]?.[1].response;
+  const matched =
+    rulesOf(set, run.spec.restartScope === 'Group').rules[position]?.[1].response ??
+    (entry && (ending ? responseToLimit : responseToDeadline)(set.spec, entry));
   const byPolicy = matched?.action === 'FailJobSet' ? 'FailJobSetFailurePolicyAction' : 'ReachedMaxRestarts';
   const own = set.spec.failurePolicy ? byPolicy : 'FailedJobs';
-  const ending = reason === 'DeadlineExceeded' ? undefined : recentEndings?.at(-1);
   return { reason: own, message: `${FAILURES[own]}${ending ? blame(set, run, ending) : `. ${message}`}` };
 }
 

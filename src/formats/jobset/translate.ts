@@ -152,7 +152,7 @@ export function translateJobSet(manifest: Manifest, adopting?: Adopting): Transl
     deadlines: deadlinesOf(sharedDeadline(set), adopting && UNLIMITED),
     suspend: spec.suspend || undefined,
     service: hasDns ? undefined : 'None',
-    serviceName: hasDns ? spec.network?.subdomain || metadata.name?.replaceAll('.', '-') : undefined,
+    serviceName: hasDns ? spec.network?.subdomain || metadata.name : undefined,
     ttlSecondsAfterFinished: spec.ttlSecondsAfterFinished,
   };
   const draft = { metadata, spec: run, origins: originsOf(set), companions: claimsOf(set, diagnostics) };
