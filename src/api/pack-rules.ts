@@ -136,7 +136,7 @@ export const PACK_RULES: SpecRule[] = [
       'with indexesPerPod the labels, annotations and variables in members must be alike for every index, but for $(INDEX)',
     offenders: packedRolesWhere(({ members: { labels = [], annotations = [], env = [] } = {} }) =>
       [...labels, ...annotations, ...env].some(
-        ({ index, value }) => index !== undefined || /\$\((SLICE|INDEX_)/.test(value),
+        ({ index, value }) => index !== undefined || /\$\((SLICE|INDEX[_+])/.test(value),
       ),
     ),
   },

@@ -4,6 +4,9 @@ import type { Metadata } from './kubernetes.ts';
 import { ANNOTATIONS, LABELS } from './names.ts';
 import { LIMITS, type Role } from './run-spec.ts';
 
+/** What a packed pod's image must have. */
+export const SHELL = '/bin/sh';
+
 export const isPacked = ({ indexesPerPod = 1 }: Pick<Role, 'indexesPerPod'>): boolean => indexesPerPod > 1;
 
 /** The most pods that a role has at one time. `indexes` is how many it is to run. */

@@ -61,7 +61,7 @@ function specSchema(): OpenApiSchema {
  * a status before it starts any pod, so refusing that status stops it.
  */
 const NEEDS_VERSION_2: Validation = {
-  rule: '!has(self.status) || !self.spec.roles.exists(r, has(r.inputs)) || (has(self.status.ledger.version) && self.status.ledger.version >= 2)',
+  rule: '!has(self.status) || !self.spec.roles.exists(r, has(r.inputs) || has(r.indexesPerPod) && r.indexesPerPod > 1) || (has(self.status.ledger.version) && self.status.ledger.version >= 2)',
   message: 'the operator is too old for this Run: upgrade it with holdfast install',
 };
 

@@ -4,6 +4,7 @@ import { restartsAfter } from '../api/container-restart.ts';
 import { parseTime } from '../util/time.ts';
 import { withCleanUp } from './rules/clean-up.ts';
 import { type Deletion, findDeletion } from './rules/deletion.ts';
+import { withMissingShell } from './rules/no-shell.ts';
 import { cluesOf, type RelevantEvidence, relevantEvidence } from './rules/relevant-evidence.ts';
 import type { Judgement, PodEvidence } from './evidence.ts';
 import {
@@ -198,5 +199,5 @@ function judge(evidence: RelevantEvidence): Judgement {
 export function classify(given: PodEvidence): Judgement {
   const evidence = relevantEvidence(given);
   const judgement = withNodeRemoval(judgeWhatShows(evidence, judge), evidence);
-  return withCleanUp(withNodeFault(judgement, evidence), evidence);
+  return withCleanUp(withNodeFault(withMissingShell(judgement, evidence.pod), evidence), evidence);
 }

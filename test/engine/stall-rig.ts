@@ -58,7 +58,9 @@ export class StallRig extends Rig {
       api: {
         logs: (pod, settings) => read(this, pod, settings),
         patch: async (_kind, { uid }, { metadata: { annotations } }) =>
-          this.update(uid, ({ metadata }) => ({ metadata: { ...metadata, annotations } })),
+          this.update(uid, ({ metadata }) => ({
+            metadata: { ...metadata, annotations: { ...metadata.annotations, ...annotations } },
+          })),
       },
       clock: { now: () => this.clock.now() + this.jump, after: this.clock.after.bind(this.clock) },
       log: pino({ level: 'silent' }),

@@ -145,7 +145,7 @@ export const MUTATIONS = {
     only: FAILURES,
   },
   'surplus-kept': {
-    from: 'members.filter(({ index }) => index >= role.replicas)',
+    from: 'members.filter(isScaledDown)',
     to: '[]',
     says: "beyond its role's size",
     kind: 'Pod',

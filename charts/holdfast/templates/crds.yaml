@@ -1115,7 +1115,7 @@ spec:
                       maximum: 9007199254740991
                   x-kubernetes-preserve-unknown-fields: true
           x-kubernetes-validations:
-            - rule: "!has(self.status) || !self.spec.roles.exists(r, has(r.inputs)) || (has(self.status.ledger.version) && self.status.ledger.version >= 2)"
+            - rule: "!has(self.status) || !self.spec.roles.exists(r, has(r.inputs) || has(r.indexesPerPod) && r.indexesPerPod > 1) || (has(self.status.ledger.version) && self.status.ledger.version >= 2)"
               message: "the operator is too old for this Run: upgrade it with holdfast install"
       additionalPrinterColumns:
         - name: Phase

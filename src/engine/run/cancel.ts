@@ -1,14 +1,12 @@
 /** What users have cancelled. It follows from the spec at each decision, so the ledger needs no record of its own. */
 import { ANNOTATIONS } from '../../api/names.ts';
+import { packOf } from '../../api/packs.ts';
 import { indexesOf, type Run } from '../../api/run.ts';
 import type { Role, RunSpec } from '../../api/run-spec.ts';
 import { IndexSet, parseRanges } from '../../util/index-set.ts';
-import type { RunContext } from '../../verdict/evidence.ts';
-import { type Ledger, roleLedger } from './ledger.ts';
+import { type Ledger, roleLedger, type Stop } from './ledger.ts';
 import { doneIndexes, scopeOf } from './scopes/index.ts';
 import type { Count, Member, World } from './world.ts';
-
-type Stop = Pick<RunContext, 'stoppedFor' | 'cancelledBy'>;
 
 /** A list that is out of order passes the CRD. It cancels nothing. */
 function requestsFor({ cancelIndexes = [] }: RunSpec, role: Role): { indexes: IndexSet; by?: string }[] {
@@ -24,7 +22,7 @@ export function cancelledIndexes(spec: RunSpec, role: Role): IndexSet {
   return all.size > 0 ? all.intersect(indexesOf(role)) : all;
 }
 
-const heldBy = ({ index }: Member): number[] => [index];
+const heldBy = ({ pod, index }: Member): number[] => packOf(pod) ?? [index];
 
 /** For the verdict on a member that holds a cancelled index. */
 export function indexCancellation(spec: RunSpec, member: Member): Stop | undefined {
@@ -35,6 +33,12 @@ export function indexCancellation(spec: RunSpec, member: Member): Stop | undefin
 
 export function runCancellation({ metadata }: Pick<Run, 'metadata'>): Stop {
   return { stoppedFor: 'RunCancelled', cancelledBy: metadata.annotations?.[ANNOTATIONS.cancelledByUser] };
+}
+
+/** For the verdict on a pod that is stopped because its Run fails for this reason. */
+export function stopAtEnd(run: Pick<Run, 'metadata'>, reason: string | undefined): Stop {
+  if (reason === 'Cancelled') return runCancellation(run);
+  return { stoppedFor: reason === 'DeadlineExceeded' ? 'RunDeadline' : 'RunFailed' };
 }
 
 /**
@@ -52,7 +56,8 @@ export function cancelIndexes(
     const open = cancelledIndexes(spec, role).minus(doneIndexes(ledger, entry)).minus(entry.failed);
     if (open.size === 0) continue;
     const held = new IndexSet();
-    for (const start of starting) if (start.role.name === role.name) held.add(start.index);
+    for (const start of starting.filter((one) => one.role.name === role.name))
+      for (const index of start.pack ?? [start.index]) held.add(index);
     for (const member of live.filter((one) => one.role.name === role.name)) {
       const cancelled = heldBy(member).filter((index) => open.has(index));
       for (const index of cancelled) held.add(index);

@@ -4,14 +4,16 @@ import { mainContainersOf } from '../../api/run.ts';
 import type { RunSpec } from '../../api/run-spec.ts';
 import { classify } from '../../verdict/classify.ts';
 import type { RunContext } from '../../verdict/evidence.ts';
+import { lacksShell } from '../../verdict/rules/no-shell.ts';
 import { noteStrike } from './bad-nodes/strikes.ts';
 import { backoffEnd, type Charge, charge } from './budget.ts';
 import { indexCancellation } from './cancel.ts';
-import type { Ledger, Loss } from './ledger.ts';
+import { isClosed, type Ledger, type Loss } from './ledger.ts';
 import { lossOf, workingContainers } from './loss.ts';
 import { MemoryRaiser } from './memory.ts';
 import { troubledNodes } from './nodes.ts';
 import { observe } from './observe.ts';
+import { halveUnreported, isBlameless, keepFinished } from './packs/settle.ts';
 import { react } from './reactions.ts';
 import { countReclaim } from './reclaims.ts';
 import { attemptsOf, scopeOf } from './scopes/index.ts';
@@ -60,7 +62,7 @@ class Counter {
     const restartsInPlace = member.pod.spec.restartPolicy === 'OnFailure' && !scopeOf(this.#ledger).isGroup;
     const overLimit = restartsInPlace ? this.#chargeRestarts(member) : undefined;
     if (seen.ended) {
-      this.#end(member, seen.givenUp, seen.permanent, overLimit);
+      this.#end(keepFinished(this.#ledger, member), seen.givenUp, seen.permanent, overLimit);
     } else if (overLimit) {
       this.#giveUp(member, overLimit);
     } else {
@@ -85,6 +87,7 @@ class Counter {
       overwritten,
     };
     if (run.stoppedFor) Object.assign(run, indexCancellation(this.#spec, member));
+    if (givenUp !== 'Restarted' && entry.stopping.has(index)) Object.assign(run, this.#ledger.closing?.stop);
     const node = this.#world.nodes.get(pod.spec.nodeName ?? '');
     const nodeGone = pod.spec.nodeName && !node ? {} : undefined;
     const evidence = { node, nodeGone, ...this.#world.evidenceOf?.(pod), pod, run };
@@ -97,13 +100,9 @@ class Counter {
     const { entry, index } = member;
     const counted = this.#judge(member, givenUp);
     if (givenUp === 'NodeLost' || counted.ending.cause === 'NodeLost') this.count.lost.push(member.pod);
-    const loss =
-      counted.ending.cause === 'Completed'
-        ? undefined
-        : this.#memory.after(member, {
-            ...lossOf(member, counted.ending, givenUp, this.#world.now),
-            permanent,
-          });
+    // A packed pod may have reached an index that was cancelled while the pod was being made.
+    if (isClosed(entry, index)) return entry.stopping.delete(index);
+    const loss = counted.ending.cause === 'Completed' ? undefined : this.#lossOf(member, counted, permanent);
 
     const scope = scopeOf(this.#ledger);
     const chargeIndex = (charged: Loss): void => {
@@ -117,6 +116,16 @@ class Counter {
     if (!loss) noteDuration(member, this.#world.now);
     entry.stopping.delete(index);
     if (this.#spec.retries.backoff.shared) this.#shareBackoff(loss);
+  }
+
+  #lossOf(member: Member, { ending, evidence }: CountedEnding, permanent?: boolean): Loss {
+    const loss = lossOf(member, ending, evidence.run?.givenUp, this.#world.now);
+    const isRunsDeadline = ending.cause === 'DeadlineExceeded' && evidence.run?.stoppedFor === 'RunDeadline';
+    if (isRunsDeadline) return { ...loss, cause: 'OwnerStopped' };
+    if (!isBlameless(this.#spec, member, loss))
+      return this.#memory.after(member, { ...loss, permanent: permanent || lacksShell(ending) });
+    halveUnreported(this.#ledger, member);
+    return { ...loss, cause: 'OwnerStopped' };
   }
 
   /** Otherwise a short outage would fail one fresh index after another, and spend the Run's retries in seconds. */

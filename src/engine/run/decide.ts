@@ -22,7 +22,9 @@ import { partitionPods } from './members.ts';
 import { fitMemory } from './memory-ceilings.ts';
 import { troubledNodes, watchNetwork } from './nodes.ts';
 import type { Outcome } from './outcome.ts';
-import { plan } from './plan.ts';
+import { assignPacks, dropEndedPacks } from './packs/assign.ts';
+import { afterReports } from './packs/closing.ts';
+import { plan, startsNothing } from './plan.ts';
 import { whileRestored } from './restore.ts';
 import { admitRoles } from './role-order.ts';
 import { scopeOf } from './scopes/index.ts';
@@ -35,7 +37,7 @@ import { followTimedRules } from './timed-rules.ts';
 import { withHealingDetail } from './unplaced.ts';
 import { waitingFor } from './waiting.ts';
 import { afterEnd, refuse, whileDeleting } from './wind-down.ts';
-import type { Actions, Decision, Member, World } from './world.ts';
+import type { Actions, Count, Decision, Member, World } from './world.ts';
 
 export function decide(run: Run, world: World): Decision {
   if (run.metadata.deletionTimestamp) return whileDeleting(run, world);
@@ -112,13 +114,15 @@ function advance(stored: Run, ledger: Ledger, world: World): Decision {
   count = scopeOf(ledger).restart(run, ledger, count, world, isOver); // attempts, reopened indexes
   count = judgeNodes(spec, ledger, count, world); // nodes, excused failures, indexes that were spared
   cancelIndexes(spec, ledger, count, world); // failed indexes, stops
+  dropEndedPacks(ledger); // packs
 
   const { tally, live, endings, groupCharge, lost } = count;
   const [progress, counted] = [
     { ledger, tally, live, startTime },
     { endings, groupCharge, lost, outdated },
   ];
-  const outcome = endingOf(run, ledger, count, deadline, world); // nothing
+  const found = endingOf(run, ledger, count, deadline, world); // nothing
+  const outcome = afterReports(run, ledger, live, found, world.now); // closing, stops
   if (outcome) return { ...end(run, { ...progress, outcome }, world), ...counted }; // the final successes
 
   const roleOrder = admitRoles(spec, ledger, live); // the roles that may start
@@ -126,6 +130,7 @@ function advance(stored: Run, ledger: Ledger, world: World): Decision {
   count = movePods(spec, ledger, count, world); // stops
   const pace = watchPace(run, ledger, count, world); // stalls, stops
   const stopsAt = markStops(spec, ledger, live, world.now); // stops
+  const hasNewPacks = !startsNothing(spec, ledger, world) && assignPacks(spec, ledger, live, world); // packs
 
   // From here on the ledger is only read.
   const { actions, backingOff } = plan(spec, ledger, world);
@@ -137,12 +142,9 @@ function advance(stored: Run, ledger: Ledger, world: World): Decision {
   );
   const waiting = withHealingDetail(obstacle, spec, ledger, live, world);
   const next = statusOf(run, { ...progress, tally: pace.tally, reports: pace.reports, waiting }, world);
-  const onlySuccesses =
-    !scopeOf(ledger).isGroup &&
-    endings.length > 0 &&
-    endings.every(({ ending }) => ending.cause === 'Completed');
-  const wakeAt = Math.min(count.wakeAt, backingOff.until, deadline, gang.wakeAt, pace.wakeAt, stopsAt);
-  const change = changeOf(status, next, onlySuccesses);
+  const closesAt = ledger.closing?.until ?? deadline;
+  const wakeAt = Math.min(count.wakeAt, backingOff.until, closesAt, gang.wakeAt, pace.wakeAt, stopsAt);
+  const change = changeOf(status, next, !hasNewPacks && areSuccesses(ledger, count));
   return {
     status: next,
     change,
@@ -179,10 +181,16 @@ function end(run: Run, progress: RunState & { outcome: Outcome }, world: World):
   for (const entry of progress.ledger.roles.values()) {
     entry.succeeded = scopeOf(progress.ledger).finalSuccesses(entry, progress.outcome.phase === 'Succeeded');
     entry.retried.clear();
+    entry.packs.clear();
   }
   const startTime = progress.startTime ?? formatTime(world.now);
   const status = statusOf(run, { ...progress, startTime, live: [], stopped: progress.live }, world);
   return { ...afterEnd({ ...run, status }, world), status, change: 'urgent' };
+}
+
+function areSuccesses(ledger: Ledger, { endings }: Count): boolean {
+  const isAll = endings.length > 0 && endings.every(({ ending }) => ending.cause === 'Completed');
+  return isAll && !scopeOf(ledger).isGroup;
 }
 
 /** Successes alone can wait a moment to be saved together, since the next pods do not wait for that. */

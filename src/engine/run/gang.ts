@@ -5,6 +5,7 @@ import { indexesOf, type Run } from '../../api/run.ts';
 import type { Role, RunSpec } from '../../api/run-spec.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 import { type GangLedger, type Ledger, roleLedger } from './ledger.ts';
+import { leastPods } from './packs/assign.ts';
 import { isAdmitted } from './role-order.ts';
 import { doneIndexes, isRestarting, scopeOf } from './scopes/index.ts';
 import { isDrained } from './work-queue.ts';
@@ -24,7 +25,7 @@ export function gangNeed(spec: RunSpec, ledger: Ledger, ownerGone = false): Gang
       const wanted = indexesOf(role);
       const open = wanted.minus(doneIndexes(ledger, entry)).minus(entry.failed).size;
       closed += wanted.size - open;
-      const most = Math.min(open, role.parallelism ?? Infinity);
+      const most = leastPods(role, open);
       const least = Math.min(most, Math.max(0, (gang.minPerRole?.[role.name] ?? 0) - (wanted.size - open)));
       return { role, least, most };
     });

@@ -7,7 +7,7 @@ import type { Cause } from '../../api/causes.ts';
 import { isSweep } from '../../api/inputs.ts';
 import type { Run } from '../../api/run.ts';
 import { decodeCounts, encodeCounts } from '../../util/index-counts.ts';
-import { IndexSet } from '../../util/index-set.ts';
+import { IndexSet, parseRanges } from '../../util/index-set.ts';
 import { messageOf } from '../../util/text.ts';
 import { nodeRecordsSchema } from './bad-nodes/record.ts';
 import {
@@ -24,7 +24,10 @@ import {
  * Each version, oldest first, with the test of whether a ledger needs it. A Run is written in the lowest that holds
  * it, so that a rollback strands only the Runs that use something new.
  */
-const VERSIONS: ((ledger: Ledger) => boolean)[] = [() => true, ({ hasInputs }) => hasInputs === true];
+const VERSIONS: ((ledger: Ledger) => boolean)[] = [
+  () => true,
+  ({ hasInputs, hasPacks }) => Boolean(hasInputs ?? hasPacks),
+];
 
 /** The numbers of a retry record, after its index. */
 const COUNTERS = ['attempt', 'failures', 'disruptions', 'restarts', 'streak', 'notBefore'] as const;
@@ -101,6 +104,8 @@ const roleSchema = z.looseObject({
   finished: optionalText,
   ended: optionalText,
   retried: optionalText,
+  packs: optionalText,
+  indexesPerSecond: z.number().optional(),
   reclaims: z
     .record(z.string().regex(/^\d+$/), z.string().regex(/^[\da-z,]+$/))
     .transform(decodeCounts)
@@ -129,6 +134,10 @@ const storedSchema = z.looseObject({
   exclusions: z.number().optional(),
   moving: z.array(z.string()).optional(),
   hasInputs: z.literal(true).optional(),
+  hasPacks: z.literal(true).optional(),
+  closing: z
+    .looseObject({ reason: z.string(), message: z.string(), until: z.number(), stop: z.looseObject({}) })
+    .optional(),
   hasRun: z.boolean().default(false),
   suspendedAt: z.number().optional(),
   suspendedFor: count,
@@ -159,7 +168,8 @@ export function readLedger(run: Pick<Run, 'spec' | 'status'>): Ledger {
     for (const [name, role] of Object.entries(roles)) {
       const sets = SET_NAMES.map((set) => [set, IndexSet.decode(role[set])]);
       const retried = new Map(role.retried?.split(' ').map((text) => decodeAttempts(text, words)));
-      Object.assign(roleLedger(ledger, name), role, Object.fromEntries(sets), { retried });
+      const packs = decodePacks(role.packs);
+      Object.assign(roleLedger(ledger, name), role, Object.fromEntries(sets), { retried, packs });
     }
     for (const { stalled, stopping } of ledger.roles.values())
       for (const index of stalled) stopping.add(index);
@@ -181,6 +191,7 @@ export function writeLedger(ledger: Ledger, versions = VERSIONS): NonNullable<Ru
       // Each index is stored once, so that a stall of every pod cannot make the ledger too large.
       stopping: role.stopping.minus(role.stalled).encode() || undefined,
       retried: retried.join(' ') || undefined,
+      packs: [...role.packs].map((range) => range.join('-')).join() || undefined,
       reclaims: role.reclaims?.size ? encodeCounts(role.reclaims) : undefined,
       admitted: role.admitted || undefined,
       restarting: role.restarting || undefined,
@@ -235,4 +246,10 @@ function decodeAttempts(text: string, words: string[]): [number, Attempts] {
   };
   COUNTERS.forEach((name, i) => (attempts[name] = numbers[i] ?? 0));
   return [index, attempts];
+}
+
+function decodePacks(text = ''): Map<number, number> {
+  const ranges = parseRanges(text);
+  if (!ranges) throw new Error(`"${text.slice(0, 40)}" is not a list of packs`);
+  return new Map(ranges);
 }

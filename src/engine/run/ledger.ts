@@ -1,8 +1,10 @@
 /** The record of a Run's progress, as the engine works on it. `ledger-codec.ts` stores it. */
 import type { Cause } from '../../api/causes.ts';
+import { isPacked } from '../../api/packs.ts';
 import { IndexSet } from '../../util/index-set.ts';
 import { isSweep } from '../../api/inputs.ts';
 import type { RunSpec } from '../../api/run-spec.ts';
+import type { RunContext } from '../../verdict/evidence.ts';
 import type { Memory } from './pod-memory.ts';
 import type { NodeRecord } from './bad-nodes/record.ts';
 
@@ -16,6 +18,8 @@ export const STOP_REASONS = [
 /** The first release takes any other reason than those for damage, so these are stored under a key of their own. */
 export const LATER_STOP_REASONS = ['BadNode', 'MoreMemory', 'NoRoom'] as const;
 export type StopReason = (typeof STOP_REASONS | typeof LATER_STOP_REASONS)[number];
+
+export type Stop = Pick<RunContext, 'stoppedFor' | 'cancelledBy'>;
 
 /** The history of one index, or of the whole group. */
 export interface Attempts {
@@ -109,6 +113,10 @@ export interface RoleLedger {
   stopping: IndexSet;
   /** Those of `stopping` that showed no progress. Their endings are failures. */
   stalled: IndexSet;
+  /** With `indexesPerPod`: the last index of each pack, by its first. A pack has the untried indexes of that range. */
+  packs: Map<number, number>;
+  /** How fast the latest packed pod went. */
+  indexesPerSecond?: number;
   /** How long the slowest of the pods that succeeded ran. */
   longestSeconds?: number;
   /** The roles that this one starts after have been seen ready. */
@@ -142,6 +150,10 @@ export interface Ledger {
   roles: Map<string, RoleLedger>;
   /** Its indexes stand for inputs, which an older operator would not pass on. */
   hasInputs?: true;
+  /** Its pods run several indexes each, and an older operator would take each for its first. */
+  hasPacks?: true;
+  /** The Run has failed, and waits until then for its packed pods' reports. */
+  closing?: { reason: string; message: string; until: number; stop: Stop };
   /** Only under Group. */
   group?: GroupLedger;
   /** Only where no gang scheduler does the work. */
@@ -185,6 +197,7 @@ export function emptyLedger(spec: RunSpec): Ledger {
     roles: new Map(),
     scope: spec.restartScope,
     ...(isSweep(spec) && { hasInputs: true }),
+    ...(spec.roles.some(isPacked) && { hasPacks: true }),
     hasRun: false,
     suspendedFor: 0,
     networkSuspect: false,
@@ -198,6 +211,7 @@ export function roleLedger(ledger: Ledger, role: string): RoleLedger {
       succeeded: new IndexSet(),
       failed: new IndexSet(),
       retried: new Map(),
+      packs: new Map(),
       stopping: new IndexSet(),
       stalled: new IndexSet(),
       admitted: false,

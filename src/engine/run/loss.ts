@@ -4,6 +4,7 @@ import { oneLine, truncate } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
 import type { Ending, RunContext } from '../../verdict/evidence.ts';
 import { LOST_PEER } from '../../verdict/last-words.ts';
+import { unpacked } from '../../verdict/packed-pod.ts';
 import { diedUnwatched } from '../../verdict/rules/exits.ts';
 import type { Loss } from './ledger.ts';
 import { keptOffBy } from './placement.ts';
@@ -71,6 +72,6 @@ export function lossOf(member: Member, ending: Ending, givenUp: RunContext['give
     conditions: member.pod.status?.conditions
       ?.slice(0, isStall ? 0 : MAX_CONDITIONS)
       .map(({ type, status }) => `${type}=${status}`),
-    ranSeconds: ranSeconds(member.pod, now, which),
+    ranSeconds: ranSeconds(unpacked(member.pod), now, which),
   };
 }

@@ -18,6 +18,7 @@ import { frameworkVariables } from './framework.ts';
 import { inputOf, withInputReferences } from './inputs.ts';
 import { givenAnnotation } from './memory-sizes.ts';
 import { withLogFallback } from './log-fallback.ts';
+import { packed } from './packs/pod.ts';
 import { asLiteral } from './placeholder.ts';
 import { isList, memberKey, place } from './placement.ts';
 import { withMemory } from './pod-memory.ts';
@@ -101,19 +102,17 @@ export function buildPod(run: Run, start: Start, patches: PodPatch[] = []): Mani
       initContainers: editList(template.spec.initContainers, withVariables),
     }),
   };
-  return place(
-    { ...template, apiVersion: 'v1', kind: 'Pod', metadata: podMetadata(run, start, patches), spec },
-    {
-      steering: start.steering,
-      isProtected: run.spec.protection !== 'None',
-      member: memberKey(run.metadata.uid, start.role.name, start.index),
-      failedOn: start.avoidNode,
-      offSpot: start.offSpot,
-      autopilot: start.autopilot,
-      barred: start.barred,
-      sentTo: start.sentTo,
-    },
-  );
+  const metadata = podMetadata(run, start, patches);
+  return place(packed({ ...template, apiVersion: 'v1', kind: 'Pod', metadata, spec }, run, start), {
+    steering: start.steering,
+    isProtected: run.spec.protection !== 'None',
+    member: memberKey(run.metadata.uid, start.role.name, start.index),
+    failedOn: start.avoidNode,
+    offSpot: start.offSpot,
+    autopilot: start.autopilot,
+    barred: start.barred,
+    sentTo: start.sentTo,
+  });
 }
 
 function searchingPeers(run: Run, { dnsConfig }: PodSpec): PodSpec['dnsConfig'] {
@@ -141,6 +140,8 @@ function podMetadata(
       ANNOTATIONS.raisedMemory,
       ANNOTATIONS.offSpot,
       ANNOTATIONS.input,
+      ANNOTATIONS.inputs,
+      ANNOTATIONS.indexes,
       ANNOTATIONS.excludedNodes,
     ]),
     ...stamped('annotations', run, { role, index, failures }),

@@ -12,6 +12,7 @@ import { type Ledger, roleLedger } from './ledger.ts';
 import { type Partition, partitionPods } from './members.ts';
 import { memoryFor, withRaisedPods } from './memory-sizes.ts';
 import { stateOf } from './nodes.ts';
+import { indexesInPack, mostPods, recordsNeeded, usesPacks } from './packs/assign.ts';
 import { steeringOf } from './placement.ts';
 import { keepsOffSpot } from './reclaims.ts';
 import { isAdmitted } from './role-order.ts';
@@ -51,12 +52,8 @@ export function plan(spec: RunSpec, ledger: Ledger, world: World): Plan {
   };
   if (startsNothing(spec, ledger, world)) return result;
 
-  const starting = world.starting ?? [];
   const heldUntil = ledger.backoff?.notBefore ?? 0;
-  const isFirstTry = ({ role, index }: Pick<Start, 'role' | 'index'>): boolean =>
-    !roleLedger(ledger, role.name).retried.has(index);
-  let open = partition.members.filter(isFirstTry).length + starting.filter(isFirstTry).length;
-  for (const entry of ledger.roles.values()) open += entry.retried.size;
+  let open = recordsNeeded(ledger, [...partition.members, ...(world.starting ?? [])]);
 
   for (const role of spec.roles.filter((candidate) => isAdmitted(ledger, candidate))) {
     const entry = roleLedger(ledger, role.name);
@@ -67,7 +64,7 @@ export function plan(spec: RunSpec, ledger: Ledger, world: World): Plan {
       .minus(entry.failed)
       .minus(entry.finished)
       .minus(taken);
-    let room = Math.min(MAX_STARTS_PER_ROLE, (role.parallelism ?? Infinity) - busy);
+    let room = Math.min(MAX_STARTS_PER_ROLE, mostPods(role) - busy);
     const offer = (index: number): void => {
       const attempts = attemptsOf(ledger, entry, index);
       // Its pod would be of a past attempt, if the name were free by the time that the request arrived.
@@ -78,11 +75,12 @@ export function plan(spec: RunSpec, ledger: Ledger, world: World): Plan {
         result.backingOff.count++;
         result.backingOff.until = Math.min(result.backingOff.until, notBefore);
       } else if (room-- > 0) {
-        result.actions.starts.push({ ...attempts, role, index, autopilot: world.autopilot });
+        const pack = entry.packs.has(index) ? indexesInPack(entry, idle, index) : undefined;
+        result.actions.starts.push({ ...attempts, role, index, pack, autopilot: world.autopilot });
       }
     };
-    for (const index of entry.retried.keys()) if (idle.has(index)) offer(index);
-    for (const index of idle) {
+    for (const index of [...entry.retried.keys(), ...entry.packs.keys()]) if (idle.has(index)) offer(index);
+    for (const index of usesPacks(role, entry) ? [] : idle) {
       if (room <= 0 || open >= LIMITS.openIndexes) break;
       if (entry.retried.has(index)) continue;
       open++;
@@ -118,10 +116,10 @@ function steer(starts: Start[], world: World): void {
   if (steering) for (const start of starts) start.steering = steering;
 }
 
-function startsNothing(spec: RunSpec, ledger: Ledger, { now, ownerGone }: World): boolean {
-  const { gang, halted } = ledger;
+export function startsNothing(spec: RunSpec, ledger: Ledger, { now, ownerGone }: World): boolean {
+  const { gang, halted, closing } = ledger;
   const gangWaits = gang && (gang.releasing || gang.notBefore > now);
-  return Boolean(spec.suspend || halted || ownerGone || gangWaits);
+  return Boolean(spec.suspend || halted || closing || ownerGone || gangWaits);
 }
 
 /** A finished pod that is not counted yet still takes its index, but no longer counts against parallelism. */

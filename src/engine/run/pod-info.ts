@@ -1,6 +1,7 @@
 /** The few fields of a pod that most decisions need, read once, since a large Run is decided many times a second. */
 import { isFinished, type Pod, podCondition } from '../../api/kubernetes.ts';
 import { LABELS } from '../../api/names.ts';
+import { packOf } from '../../api/packs.ts';
 import { LIMITS } from '../../api/run-spec.ts';
 import { faultsHarming } from '../../verdict/node-health.ts';
 import { parseTime } from '../../util/time.ts';
@@ -12,6 +13,9 @@ export interface Identity {
 }
 
 export interface PodInfo extends Identity {
+  /** These differ from its index, and from 1, only for a packed pod. */
+  lastIndex: number;
+  size: number;
   node: string | undefined;
   running: boolean;
   /** When its node took it up. */
@@ -47,10 +51,13 @@ export function podInfoOf(pod: Pod): PodInfo | undefined {
     initContainerStatuses.every(({ restartCount }) => !restartCount);
   const ready = podCondition(pod, 'Ready')?.status === 'True';
   const steady = running && !deleting && untroubled;
+  const pack = packOf(pod);
   const info = {
     role,
     index,
     attempt,
+    lastIndex: pack?.at(-1) ?? index,
+    size: pack?.length ?? 1,
     node: pod.spec.nodeName,
     running,
     startedAt: parseTime(pod.status?.startTime),

@@ -5,8 +5,9 @@ import { hasEnded, mainContainersOf, type Run } from '../../api/run.ts';
 import { stallNoteOf } from '../../api/run-progress.ts';
 import { classify } from '../../verdict/classify.ts';
 import type { PodEvidence, RunContext } from '../../verdict/evidence.ts';
+import { unpacked } from '../../verdict/packed-pod.ts';
 import { charge } from './budget.ts';
-import { indexCancellation, runCancellation } from './cancel.ts';
+import { indexCancellation, stopAtEnd } from './cancel.ts';
 import { FIRST_ATTEMPT, type Ledger, roleLedger } from './ledger.ts';
 import { lossOf } from './loss.ts';
 import { observe } from './observe.ts';
@@ -45,7 +46,7 @@ export function reviewAbandoned(pod: Pod, run: Run | undefined, world: World): C
 /** For a pod that an earlier operator counted before it crashed, or that was still running when its Run ended. */
 export function reviewFormer(pod: Pod, run: Run, ledger: Ledger, world: World): CountedEnding | undefined {
   const { spec, status } = run;
-  const identity = podInfoOf(pod);
+  const identity = podInfoOf(unpacked(pod));
   const role = spec.roles.find(({ name }) => name === identity?.role);
   if (!identity || !role) return undefined;
   const member = { pod, info: identity, role, index: identity.index, entry: roleLedger(ledger, role.name) };
@@ -56,9 +57,7 @@ export function reviewFormer(pod: Pod, run: Run, ledger: Ledger, world: World): 
   const seen = observe(member, spec, ledger, world);
   if (!seen.ended) {
     if (status?.phase !== 'Failed') return undefined;
-    const stoppedFor = status.reason === 'DeadlineExceeded' ? 'RunDeadline' : 'RunFailed';
-    const cancellation = status.reason === 'Cancelled' ? runCancellation(run) : undefined;
-    return judge(pod, { ...context, stoppedFor, ...cancellation, givenUp: 'Removed' }, world);
+    return judge(pod, { ...context, ...stopAtEnd(run, status.reason), givenUp: 'Removed' }, world);
   }
 
   const { attempt, previousCause } = attemptsOf(ledger, member.entry, member.index);
@@ -77,7 +76,8 @@ export function reviewFormer(pod: Pod, run: Run, ledger: Ledger, world: World): 
     world,
   );
   const wasCharged =
-    !scopeOf(ledger).isGroup && (member.entry.failed.has(member.index) || (wasLast && !hasEnded(run)));
+    !scopeOf(ledger).isGroup &&
+    (member.entry.failed.has(member.index) || (wasLast && !wasOwnStop && !hasEnded(run)));
   const loss = lossOf(member, counted.ending, seen.givenUp, world.now);
   return {
     ...counted,

@@ -5,11 +5,13 @@ import type { Run } from '../../api/run.ts';
 import { placeInSlice } from '../../api/run-peers.ts';
 import type { Role } from '../../api/run-spec.ts';
 
-export function stamped(
-  field: 'labels' | 'annotations' | 'env',
+type Stamped = { role: Role; index: number; failures?: number };
+
+export function expandStamp(
+  text: string,
   { metadata, status }: Run,
-  { role, index, failures = 0 }: { role: Role; index: number; failures?: number },
-): Record<string, string> {
+  { role, index, failures = 0 }: Stamped,
+): string {
   const [slice, inSlice] = placeInSlice(role.members, index);
   const values: Record<string, () => string | number> = {
     RUN: () => metadata.name,
@@ -23,15 +25,22 @@ export function stamped(
       return createHash('sha1').update(`${metadata.namespace}/${name}`).digest('hex');
     },
   };
-  const expand = (text: string): string =>
-    text
-      .replace(/\$\((SLICE|INDEX)\+(\d+)\)/g, (_, name: string, offset: string) =>
-        String(Number(values[name]?.()) + Number(offset)),
-      )
-      .replace(/\$\(([A-Z_]+)\)/g, (whole, name: string) => String(values[name]?.() ?? whole));
+  return text
+    .replace(/\$\((SLICE|INDEX)\+(\d+)\)/g, (_, name: string, offset: string) =>
+      String(Number(values[name]?.()) + Number(offset)),
+    )
+    .replace(/\$\(([A-Z_]+)\)/g, (whole, name: string) => String(values[name]?.() ?? whole));
+}
+
+export function stamped(
+  field: 'labels' | 'annotations' | 'env',
+  run: Run,
+  member: Stamped,
+): Record<string, string> {
+  const { role, index } = member;
   return Object.fromEntries(
     (role.members?.[field] ?? [])
       .filter((stamp) => (stamp.index ?? index) === index)
-      .map(({ key, value }) => [key, expand(value)]),
+      .map(({ key, value }) => [key, expandStamp(value, run, member)]),
   );
 }

@@ -35,13 +35,14 @@ function reasonToStop(spec: RunSpec, ledger: Ledger): StopReason {
 /** Members beyond the role's size, then those beyond its parallelism that have least to lose. */
 function surplus(role: Role, live: Member[]): Member[] {
   const members = live.filter((member) => member.role === role);
-  const scaledDown = members.filter(({ index }) => index >= role.replicas);
+  const isScaledDown = ({ info }: Member): boolean => info.lastIndex >= role.replicas;
+  const scaledDown = members.filter(isScaledDown);
   const excess = members.length - scaledDown.length - (role.parallelism ?? Infinity);
   if (excess <= 0) return scaledDown;
   const startOf = ({ pod }: Member): string =>
     pod.status?.phase === 'Running' ? (pod.status.startTime ?? '') : '9';
   const newestFirst = members
-    .filter(({ index }) => index < role.replicas)
+    .filter((member) => !isScaledDown(member))
     .toSorted((a, b) => startOf(b).localeCompare(startOf(a)) || b.index - a.index);
   return [...scaledDown, ...newestFirst.slice(0, excess)];
 }

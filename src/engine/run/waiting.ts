@@ -6,6 +6,7 @@ import { formatTime } from '../../util/time.ts';
 import { waitingForNodes } from './bad-nodes/keep-off.ts';
 import type { GangWatch } from './gang.ts';
 import type { Ledger } from './ledger.ts';
+import { waitingForReports } from './packs/closing.ts';
 import type { Plan } from './plan.ts';
 import { isRestarting } from './scopes/index.ts';
 import type { Member, Obstacle, World } from './world.ts';
@@ -27,6 +28,7 @@ export function waitingFor(
   world: World,
 ): Obstacle | undefined {
   const { live } = blockers;
+  if (ledger.closing) return waitingForReports(ledger.closing, live);
   if (spec.suspend) {
     const still = live.length > 0 ? ` ${plural(live.length, 'pod is', 'pods are')} still stopping.` : '';
     if (ledger.halted)

@@ -74,7 +74,7 @@ export interface World {
   /** The UIDs of those pods that no longer exist. */
   vanished?: ReadonlySet<string>;
   /** Pods whose creation is under way. */
-  starting?: readonly Pick<Start, 'role' | 'index'>[];
+  starting?: readonly Pick<Start, 'role' | 'index' | 'pack'>[];
   /** Attempts that cannot be made, since another pod has their name and is not worth waiting for. */
   takenNames?: readonly Start[];
   /** Why pods cannot be created. They are waited out, but for `InvalidTemplate` before the role's first pod. */
@@ -106,6 +106,8 @@ export interface Start extends Partial<Attempts> {
   role: Role;
   index: number;
   attempt: number;
+  /** With `indexesPerPod`: all that it is to run, from `index` on. */
+  pack?: number[];
   steering?: Steering;
   /** What it gets instead of its template's memory. */
   memory?: PodMemory;

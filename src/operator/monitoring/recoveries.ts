@@ -7,6 +7,7 @@ import type { Run } from '../../api/run.ts';
 import { parseTime } from '../../util/time.ts';
 import { podInfoOf, type Identity } from '../../engine/run/pod-info.ts';
 import type { Decision } from '../../engine/run/world.ts';
+import { unpacked } from '../../verdict/packed-pod.ts';
 import type { Context } from '../context.ts';
 import { histogram } from './instruments.ts';
 
@@ -43,7 +44,7 @@ export class Recoveries {
     // Time spent suspended is not time to recover.
     if (status?.phase === 'Suspended') return this.forget(uid);
     for (const { evidence, ending } of endings) {
-      const member = DISRUPTIONS.includes(ending.cause) ? podInfoOf(evidence.pod) : undefined;
+      const member = DISRUPTIONS.includes(ending.cause) ? podInfoOf(unpacked(evidence.pod)) : undefined;
       if (!member) continue;
       const outages = this.#outages.get(uid) ?? new Map<string, Outage>();
       // A replacement that is lost before it runs only makes the same outage longer.

@@ -1,3 +1,4 @@
+import { markerIn, packOf } from '../../api/packs.ts';
 import { type Bookmark, linesToAsk, readTail, TAIL, type Tail } from '../../engine/run/stalls/log-tail.ts';
 import type { Sign } from '../../engine/run/stalls/findings.ts';
 import type { Clock } from '../../util/clock.ts';
@@ -9,8 +10,15 @@ import type { Listener, LogReader, LogRef } from './log-reader.ts';
 export interface Reading extends Pick<Tail, 'finding'> {
   sign?: Sign;
   heldBack?: boolean;
+  startsAnew?: boolean;
   error?: string;
 }
+
+/** Going on to the next index is progress, whatever the pattern says. */
+const withMarkers = (pattern: Pattern): Pattern => ({
+  size: pattern.size,
+  test: (text) => markerIn(text) !== undefined || pattern.test(text),
+});
 
 /** How far one container's log has been read. */
 export class LogCursor {
@@ -36,11 +44,13 @@ export class LogCursor {
   /** `mustBeSure`: a pod may be stopped on this evidence. */
   async read(pattern: Pattern | undefined, mustBeSure: boolean): Promise<Reading> {
     const pod = this.log.pod.metadata.name;
+    const isPacked = packOf(this.log.pod) !== undefined;
+    const signs = pattern && isPacked ? withMarkers(pattern) : pattern;
     let tail: Tail;
     try {
       do {
         const body = await this.#reader.tail(this.log, this.#lines);
-        tail = this.#reader.timed(() => readTail(body, this.#lines, this.#bookmark, pattern));
+        tail = this.#reader.timed(() => readTail(body, this.#lines, this.#bookmark, signs));
         this.#lines = linesToAsk(tail, this.#lines);
       } while (tail.hasMore);
     } catch (error) {
@@ -63,6 +73,7 @@ export class LogCursor {
       finding: tail.finding,
       sign: tail.sign && { at, pod, line: tail.sign.line },
       heldBack: tail.heldBack,
+      startsAnew: isPacked && tail.mayHaveBegun,
     };
   }
 

@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import type { Pod } from '../../api/kubernetes.ts';
+import { markerIn } from '../../api/packs.ts';
 import type { ProgressSpec, StallNote } from '../../api/run-progress.ts';
 import { type Observed, type Sign, stallSummary } from '../../engine/run/stalls/findings.ts';
 import { afterRound, type Round, type Silence, UNWATCHED } from '../../engine/run/stalls/silence.ts';
@@ -38,9 +39,11 @@ export class SubjectWatch implements Observed {
     const finding = PRECEDENCE.find((one) => readings.some((reading) => reading.finding === one)) ?? 'Quiet';
     // A line that is there at a group's first round may be from before its last member started.
     const isRecent = this.silence.finding !== undefined || this.#cursors.length === 1;
-    const endsStartup = pattern !== undefined && isRecent;
+    const startsAnew = readings.some((reading) => reading.startsAnew);
+    const isMarker = startsAnew && readings.some(({ sign }) => markerIn(sign?.line ?? ''));
+    const endsStartup = pattern !== undefined && isRecent && !isMarker;
     const heldBack = readings.some((reading) => reading.heldBack);
-    this.silence = afterRound(this.silence, { finding, waited, endsStartup, heldBack });
+    this.silence = afterRound(this.silence, { finding, waited, endsStartup, startsAnew, heldBack });
     this.error = readings.find(({ error }) => error)?.error;
 
     const latest = readings.reduce((best, one) => ((one.sign?.at ?? 0) > (best.sign?.at ?? 0) ? one : best));

@@ -8,6 +8,7 @@ import { plural } from '../../../util/text.ts';
 import { formatTime } from '../../../util/time.ts';
 import { excuse, withHealing } from '../healing.ts';
 import { type Attempts, isClosed, type Ledger, roleLedger } from '../ledger.ts';
+import { finishedSome } from '../packs/settle.ts';
 import { podInfoOf } from '../pod-info.ts';
 import { scopeOf } from '../scopes/index.ts';
 import type { Count, World } from '../world.ts';
@@ -19,7 +20,7 @@ export function judgeNodes(spec: RunSpec, ledger: Ledger, before: Count, world: 
   if (!ledger.nodes) return before;
   const count = { ...before };
   const successes = count.endings.flatMap(({ ending, evidence }) =>
-    ending.cause === 'Completed' ? (podInfoOf(evidence.pod) ?? []) : [],
+    ending.cause === 'Completed' || finishedSome(evidence.pod) ? (podInfoOf(evidence.pod) ?? []) : [],
   );
   const situation: Situation = { spec, ledger, count, successes, world };
   for (const record of ledger.nodes) {

@@ -2,6 +2,7 @@
  * What the end of a container's log shows that the previous read did not. A node's clock may be wrong, or jump, so
  * its time stamps serve only to recognise a line.
  */
+import { markerIn } from '../../../api/packs.ts';
 import type { Pattern } from '../../../util/pattern.ts';
 import { oneLine, truncate } from '../../../util/text.ts';
 import { parseTime } from '../../../util/time.ts';
@@ -37,6 +38,8 @@ export interface Tail {
   lastLines: string[];
   /** The program draws a progress bar, whose latest steps the container runtime may be holding back. */
   heldBack: boolean;
+  /** A packed pod has gone on to another index since the bookmark, or may have among lines that were not read. */
+  mayHaveBegun?: boolean;
 }
 
 const textOf = (line: string): string => line.slice(line.indexOf(' ') + 1);
@@ -100,7 +103,15 @@ export function readTail(body: string, asked: number, before: Bookmark | undefin
   const fresh = before && linesAfter(lines, before);
   const sign = latestSign(fresh ?? lines, pattern);
   const newLines = (fresh ?? lines).length;
-  if (typeof sign === 'object') return { ...seen, finding: 'Progress', sign, newLines, hasMore: false };
+  if (typeof sign === 'object')
+    return {
+      ...seen,
+      finding: 'Progress',
+      sign,
+      newLines,
+      hasMore: false,
+      mayHaveBegun: fresh?.some(markerIn) ?? true,
+    };
   if (fresh && !isCut && !sign) return { ...seen, finding: 'Quiet', newLines, hasMore: false };
   // A kubelet counts each piece of a long line as a line.
   const pieces = lines.reduce((sum, line) => sum + Math.ceil(line.length / RUNTIME_BUFFER), 0);

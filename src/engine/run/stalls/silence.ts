@@ -20,6 +20,8 @@ export interface Round {
   waited: number;
   /** A line matched the pattern, and is known to be from after the last member started. */
   endsStartup?: boolean;
+  /** Another index of a packed pod has begun, and gets its own time to start up. */
+  startsAnew?: boolean;
   heldBack?: boolean;
 }
 
@@ -47,7 +49,10 @@ export const UNWATCHED: Readonly<Silence> = {
   blindRounds: 0,
 };
 
-export function afterRound(before: Silence, { finding, waited, endsStartup, heldBack }: Round): Silence {
+export function afterRound(
+  before: Silence,
+  { finding, waited, endsStartup, startsAnew, heldBack }: Round,
+): Silence {
   const next = { ...before, finding, watched: before.watched + waited, blindRounds: before.blindRounds + 1 };
   if (finding === 'Unreadable') return next;
   if (finding === 'Gap') return { ...next, length: 0 };
@@ -60,7 +65,8 @@ export function afterRound(before: Silence, { finding, waited, endsStartup, held
     length: 0,
     longest,
     hasProgressed: true,
-    isStartingUp: before.isStartingUp && !endsStartup,
+    watched: startsAnew ? 0 : next.watched,
+    isStartingUp: (before.isStartingUp || startsAnew === true) && !endsStartup,
   };
 }
 

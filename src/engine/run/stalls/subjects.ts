@@ -1,10 +1,12 @@
 /** Whose silence is measured: each pod's, or that of all of a Run's pods where they work together. */
 import type { Node, Pod } from '../../../api/kubernetes.ts';
+import { isPacked } from '../../../api/packs.ts';
 import { indexesOf, mainContainersOf } from '../../../api/run.ts';
 import type { RunSpec } from '../../../api/run-spec.ts';
 import { digest } from '../../../util/digest.ts';
 import { type Ledger, roleLedger } from '../ledger.ts';
 import { stateOf } from '../nodes.ts';
+import { leastPods } from '../packs/assign.ts';
 import { isAdmitted } from '../role-order.ts';
 import { doneIndexes, isRestarting } from '../scopes/index.ts';
 import { isDrained } from '../work-queue.ts';
@@ -20,8 +22,10 @@ export interface Subject {
 
 /** In such a Run it is often only one member that prints. */
 export function worksTogether({ restartScope, framework, gang, roles }: RunSpec): boolean {
+  // A Volcano Job always has a gang, if only for its queue.
+  const isGang = gang && !roles.some(isPacked);
   return (
-    restartScope !== 'Pod' || Boolean(framework ?? gang) || roles.some(({ purpose }) => purpose !== 'Work')
+    restartScope !== 'Pod' || Boolean(framework ?? isGang) || roles.some(({ purpose }) => purpose !== 'Work')
   );
 }
 
@@ -33,8 +37,7 @@ export function watchedMembers(spec: RunSpec, ledger: Ledger, live: Member[], ow
   const isWhole = spec.roles.every((role) => {
     const entry = roleLedger(ledger, role.name);
     const open = indexesOf(role).minus(doneIndexes(ledger, entry)).minus(entry.failed).size;
-    const expected =
-      startsMore && isAdmitted(ledger, role) ? Math.min(open, role.parallelism ?? Infinity) : 0;
+    const expected = startsMore && isAdmitted(ledger, role) ? leastPods(role, open) : 0;
     return entry.stopping.size === 0 && live.filter((member) => member.role === role).length >= expected;
   });
   return isWhole && !isRestarting(ledger) ? live : [];

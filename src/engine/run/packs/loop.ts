@@ -1,0 +1,91 @@
+/**
+ * The POSIX shell script that is a packed pod's first process. It forks nothing but the tasks. Users' text reaches it
+ * only as arguments, so none is ever parsed as code.
+ */
+import { DONE_MARKER } from '../../../api/names.ts';
+import { MARKERS, SHELL } from '../../../api/packs.ts';
+
+/** A word is text that the kubelet expands, with these between. */
+export type Slot = 'index' | 'input';
+export type Word = (string | { slot: Slot })[];
+
+export interface Loop {
+  indexes: number[];
+  /** Like all text here, in Kubernetes' notation. */
+  inputs?: string[];
+  command: Word[];
+  /** Those that differ from index to index. */
+  variables: [name: string, value: Word][];
+  messagePath: string;
+  /** The kubelet takes the end of the log for a termination message that is empty. */
+  fallsBackToLog: boolean;
+  acceptExitZeroOnStop: boolean;
+}
+
+/** Of a program's own termination message. The kubelet keeps the last 4,096 bytes, and the report comes first. */
+const OWN_BYTES = 4000;
+
+/** The task runs in the background, since a shell takes no signal while it waits for one in the foreground. */
+const runEach = (indexes: number[], hasInputs: boolean, task: string): string => `
+hf_pid= hf_stop= hf_code= hf_zero= hf_now=0
+trap 'hf_stop=1 hf_woke=1; [ -z "$hf_pid" ] || kill "$hf_pid" 2>/dev/null' TERM INT QUIT HUP
+exec 2>&1 3<&0
+for hf_index in ${indexes.join(' ')}; do${hasInputs ? '\n  hf_input=$1; shift' : ''}
+  IFS='. ' read -r hf_s hf_cs hf_rest 2>/dev/null </proc/uptime && hf_now=$((hf_s * 1000 + 1$hf_cs * 10))
+  hf_report="${MARKERS.reached('$hf_index', '$((hf_now - ${hf_zero:=$hf_now}))')}"
+  echo "$hf_report" >"$hf_file" || [ -z "$hf_code" ] || exit 0
+  [ -z "$hf_stop" ] || exit 143
+  echo "${MARKERS.begins('$hf_index')}"
+  { ${task}; } <&3 3<&- &
+  hf_pid=$! hf_woke=
+  [ -z "$hf_stop" ] || kill "$hf_pid" 2>/dev/null
+  wait "$hf_pid" 2>/dev/null; hf_code=$?
+  while [ -n "$hf_woke" ]; do
+    hf_woke=; wait "$hf_pid" 2>/dev/null; hf_again=$?
+    [ "$hf_again" = 127 ] || hf_code=$hf_again
+  done
+  hf_pid= hf_told=$hf_stop
+  echo "${MARKERS.exited('$hf_index', '$hf_code')}"
+  [ "$hf_code$hf_told" = 0 ] || break
+done`;
+
+/** The last index's own message follows the report. A failure without one leaves both to the end of the log. */
+const finish = ({ fallsBackToLog, acceptExitZeroOnStop }: Loop): string => `
+hf_own=
+while [ "\${#hf_own}" -lt ${OWN_BYTES} ] && { IFS= read -r hf_line || [ -n "$hf_line" ]; }; do
+  [ "$hf_line" = "$hf_report" ] || hf_own="$hf_own$hf_line
+"
+done <"$hf_file"
+case $hf_code,$hf_told,$hf_own in
+  0,*,${DONE_MARKER}*) ;;
+  0,,*) hf_own="${DONE_MARKER} $hf_own" ;;${acceptExitZeroOnStop ? '' : '\n  0,*) hf_code=143 ;;'}${fallsBackToLog ? '\n  *,,) echo "$hf_report"; true >"$hf_file"; exit "$hf_code" ;;' : ''}
+esac
+printf '%s\\n%.${OWN_BYTES}s' "$hf_report" "$hf_own" >"$hf_file"
+exit "$hf_code"`;
+
+/** A container's command. */
+export function loopCommand(loop: Loop): string[] {
+  const texts: string[] = [];
+  const quoted = (word: Word): string =>
+    `"${word.map((part) => (typeof part === 'string' ? `\${hf_${texts.push(part)}}` : `\${hf_${part.slot}}`)).join('')}"`;
+  // `exec` runs a program even where the shell has a built-in.
+  const task = [
+    ...loop.variables.map(([name, value]) => `export ${name}=${quoted(value)}`),
+    `exec ${loop.command.map(quoted).join(' ')}`,
+  ].join('; ');
+  const names = ['file', ...texts.map((_, i) => i + 1)];
+  const script = [
+    `${names.map((name, i) => `hf_${name}=\${${i + 1}}`).join(' ')}; shift ${names.length}`,
+    runEach(loop.indexes, loop.inputs !== undefined, task),
+    finish(loop),
+  ].join('');
+  return [
+    SHELL,
+    '-c',
+    script.replaceAll('$', '$$$$'),
+    'holdfast',
+    loop.messagePath,
+    ...texts,
+    ...(loop.inputs ?? []),
+  ];
+}
