@@ -11,7 +11,7 @@ export const LIMITS = {
   openIndexes: 10_000,
   indexesPerPod: 10_000,
   roles: 32,
-  cancellations: 1000,
+  cancellations: 100,
   nameLength: 63,
 } as const;
 
@@ -320,7 +320,7 @@ export const runSpecSchema = z.strictObject({
       z.strictObject({
         role: name.describe("The role's name."),
         indexes: indexList.describe('As in "3,17-20".'),
-        by: z.string().max(256).optional().describe('Who asked for it, as the verdicts are to name them.'),
+        by: z.string().max(1024).optional().describe('Who asked for it, as the verdicts are to name them.'),
       }),
     )
     .max(LIMITS.cancellations)

@@ -51,6 +51,11 @@ const RULES: [expression: string, message: string][] = [
     `${keepsAnnotation(ANNOTATIONS.adopted)} || ${may('create', '', 'pods')}`,
     `the annotation ${ANNOTATIONS.adopted} chooses the controller of the Run's pods, and you may not create pods here`,
   ],
+  // A restore from backup creates Runs with other people's names, so only edits are checked.
+  [
+    `oldObject == null || (${keepsAnnotation(ANNOTATIONS.cancelledByUser)} || ${annotationOn('object', ANNOTATIONS.cancelledByUser)} in ['', request.userInfo.username]) && variables.run.?cancelIndexes.orValue([]).all(c, !has(c.by) || c.by == request.userInfo.username || c in variables.old.?cancelIndexes.orValue([]))`,
+    'verdicts name who cancelled, so a cancellation may carry only your own user name',
+  ],
 ];
 
 export const AUTHOR_POLICY_SPEC = {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { listAll } from '../../src/kube/api.ts';
 import { ignoring } from '../../src/kube/errors.ts';
-import { CONFIG_MAPS, INCIDENTS, PODS, RUNS } from '../../src/kube/resources.ts';
+import { CONFIG_MAPS, INCIDENTS, JOBS, PODS, RUNS } from '../../src/kube/resources.ts';
 import { describeCluster, startTestSandbox } from '../support/cluster.ts';
 import { holdfast, startHoldfast } from '../support/command.ts';
 import { eventually } from '../support/stage.ts';
@@ -219,6 +219,62 @@ describeCluster('on a cluster', () => {
         ),
       ).toEqual([1, 4, 7].map((index) => `${index} example.com/work:2`));
       expectRefusal(await cli(['retry', 'tiles']), 'already been retried as tiles-retry-1');
+    },
+  );
+
+  it.concurrent('finishes a sweep with cancel, logs --failed and retry', async () => {
+    const script =
+      'echo "on $HOLDFAST_INPUT"; case "$HOLDFAST_INPUT$FIX" in bad|hang1) exit 3;; hang) trap "exit 0" TERM; while :; do sleep 0.2; done;; esac';
+    const start = ['run', '--name=ocr', '--image=i', '--each=-', '--retries=0', '--detach'];
+    await cli([...start, '--', 'sh', '-c', script], 'good\nbad\nhang\n');
+    await eventually(async () => (await cli(['logs', 'ocr', '--input=hang'])).stdout === 'on hang\n');
+    expect((await cli(['cancel', 'ocr', '--input=hang'])).stdout).toContain('Cancelled 1 input (hang)');
+    await eventually(
+      () => statusOf('ocr'),
+      (status) =>
+        expect(status).toMatchObject({ phase: 'Failed', succeeded: 1, failures: 1, disruptions: 0 }),
+    );
+    const own = { namespace: 'default', labelSelector: 'holdfast.dev/run=ocr' };
+    await eventually(async () => (await listAll(sandbox.api, INCIDENTS, own)).length === 2);
+    const stop = (await listAll(sandbox.api, INCIDENTS, own)).find(({ spec }) => spec.input === 'hang');
+    expect(stop.spec).toMatchObject({ cause: 'OwnerStopped', chargedTo: 'nothing', actor: { kind: 'User' } });
+    expect((await cli(['logs', 'ocr', '--index=0-1'])).stdout).toBe('[good] on good\n[bad] on bad\n');
+    const failed = async () => (await cli(['logs', 'ocr', '--failed'])).stdout;
+    expect(await failed()).toMatch(
+      /^==> bad \(index 1\): Error, exit code 3 <==\non bad\n\n==> hang .*cancelled/,
+    );
+    await sandbox.api.deleteAll(PODS, own);
+    await eventually(failed, (text) => expect(text).toMatch(/exit code 3 <==\n.*Incident.*\non bad\n/));
+
+    const first = await cli(['retry', 'ocr', '--env=FIX=1', '--memory=300Mi']);
+    expect(first).toMatchObject({ code: 1, stdout: expect.stringContaining('sweep has 2 of 3 done') });
+    expect((await cli(['status', 'ocr', '--failed'])).stdout).toBe('hang\n');
+    const { spec, status } = JSON.parse((await cli(['retry', 'ocr', '--env=FIX=2', '-o', 'json'])).stdout);
+    expect(status).toMatchObject({ phase: 'Succeeded', total: 1 });
+    expect(spec.roles[0].template.spec.containers[0].resources.limits.memory).toBe('300Mi');
+    expect((await cli(['status', 'ocr'])).stdout).toMatch(/^The whole sweep is done: 3 of 3\./);
+  });
+
+  it.concurrent.for([undefined, 'holdfast.dev/controller'])(
+    'retries only what is left of a Job that is managed by %s',
+    async (managedBy) => {
+      const ref = { namespace: 'default', name: managedBy ? 'adopted' : 'plain' };
+      const script = `[ "$JOB_COMPLETION_INDEX$FIX" != 1 ] || ${managedBy ? 'exec sleep 600' : 'exit 1'}`;
+      const containers = [{ name: 'main', image: 'i', command: ['sh', '-c', script] }];
+      const spec = { completionMode: 'Indexed', completions: 2, parallelism: 2, backoffLimitPerIndex: 0 };
+      const template = { spec: { restartPolicy: 'Never', containers } };
+      await sandbox.api.create(JOBS, { metadata: ref, spec: { ...spec, managedBy, template } });
+      const jobStatus = async () => (await sandbox.api.get(JOBS, ref)).status;
+      await eventually(async () => (await jobStatus()).succeeded === 1);
+      if (managedBy)
+        expect((await cli(['cancel', 'job/adopted'])).stdout).toContain('cancelled, with 1 of 2');
+      const end = await eventually(async () =>
+        (await jobStatus()).conditions.find(({ type }) => type === 'Failed'),
+      );
+      expect(end.reason).toBe(managedBy ? 'Cancelled' : 'FailedIndexes');
+      const { code, stdout } = await cli(['retry', `job/${ref.name}`, '--env=FIX=x']);
+      expect([code, stdout]).toEqual([0, expect.stringMatching(/Done +1 of 1[^]*whole job is done: 2 of 2/)]);
+      expectRefusal(await cli(['retry', `job/${ref.name}`]), 'left nothing undone');
     },
   );
 

@@ -169,6 +169,25 @@ describeCluster('an installation', () => {
     );
   });
 
+  it("takes a cancellation only in the user's own name", async () => {
+    const stage = await openStage(cluster, onTestFinished);
+    const theirs = { role: 'worker', indexes: '0', by: 'ana' };
+    await stage.submit({ roles: [role({ replicas: 3 })], suspend: true, cancelIndexes: [theirs] });
+    const username = await userOf(stage, 'edit');
+    await expectRights(username, { [`patch runs.holdfast.dev ${stage.namespace}`]: true });
+    const api = new Client((await cluster.plane.login({ username })).connection);
+    onTestFinished(() => api.close());
+    for (const cancellation of [
+      (by) => ({ spec: { cancelIndexes: [theirs, { ...theirs, indexes: '1', by }] } }),
+      (by) => ({ metadata: { annotations: { 'holdfast.dev/cancelled-by-user': by } } }),
+    ]) {
+      const cancel = (by: string) =>
+        api.patch(kinds.RUNS, stage.ref('r'), cancellation(by), { type: 'merge' });
+      await expect(cancel('ana')).rejects.toThrow('only your own user name');
+      await cancel(username);
+    }
+  });
+
   it('makes pods that meet the Pod Security level restricted', async () => {
     const stage = await openStage(cluster, onTestFinished, {
       'pod-security.kubernetes.io/enforce': 'restricted',

@@ -40,6 +40,9 @@ spec:
     - expression: "object.metadata.?annotations[?'holdfast.dev/adopted'].orValue('') == (oldObject == null ? '' : oldObject.metadata.?annotations[?'holdfast.dev/adopted'].orValue('')) || authorizer.group('').resource('pods').namespace(request.namespace).check('create').allowed()"
       message: "the annotation holdfast.dev/adopted chooses the controller of the Run's pods, and you may not create pods here"
       reason: Forbidden
+    - expression: "oldObject == null || (object.metadata.?annotations[?'holdfast.dev/cancelled-by-user'].orValue('') == (oldObject == null ? '' : oldObject.metadata.?annotations[?'holdfast.dev/cancelled-by-user'].orValue('')) || object.metadata.?annotations[?'holdfast.dev/cancelled-by-user'].orValue('') in ['', request.userInfo.username]) && variables.run.?cancelIndexes.orValue([]).all(c, !has(c.by) || c.by == request.userInfo.username || c in variables.old.?cancelIndexes.orValue([]))"
+      message: "verdicts name who cancelled, so a cancellation may carry only your own user name"
+      reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

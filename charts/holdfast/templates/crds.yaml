@@ -715,7 +715,7 @@ spec:
                   type: boolean
                 cancelIndexes:
                   description: "Indexes to give up on. Their pods are stopped at no cost, and the other indexes carry on. Mutable; holdfast cancel adds to it."
-                  maxItems: 1000
+                  maxItems: 100
                   type: array
                   items:
                     type: object
@@ -734,7 +734,7 @@ spec:
                       by:
                         description: "Who asked for it, as the verdicts are to name them."
                         type: string
-                        maxLength: 256
+                        maxLength: 1024
                 service:
                   default: Headless
                   description: "Headless makes a Service named after the Run, so that members resolve as RUN-ROLE-INDEX.RUN. PerMember makes one for each index, named as its hostname."
@@ -2433,7 +2433,7 @@ spec:
                       type: boolean
                     cancelIndexes:
                       description: "Indexes to give up on. Their pods are stopped at no cost, and the other indexes carry on. Mutable; holdfast cancel adds to it."
-                      maxItems: 1000
+                      maxItems: 100
                       type: array
                       items:
                         type: object
@@ -2452,7 +2452,7 @@ spec:
                           by:
                             description: "Who asked for it, as the verdicts are to name them."
                             type: string
-                            maxLength: 256
+                            maxLength: 1024
                     service:
                       default: Headless
                       description: "Headless makes a Service named after the Run, so that members resolve as RUN-ROLE-INDEX.RUN. PerMember makes one for each index, named as its hostname."

@@ -1,13 +1,15 @@
 import type { KubeObject } from '../../api/kubernetes.ts';
 import { ANNOTATIONS } from '../../api/names.ts';
 import { hasEnded, type Run } from '../../api/run.ts';
+import type { RunSpec } from '../../api/run-spec.ts';
 import { progressOf } from '../../engine/run/progress.ts';
 import type { Api } from '../../kube/api.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { clusterWide, RUNS } from '../../kube/resources.ts';
 import { sleep, systemClock } from '../../util/clock.ts';
 import { UserError } from '../../util/errors.ts';
-import { plural, someOf, truncate } from '../../util/text.ts';
+import { IndexSet, parseRanges } from '../../util/index-set.ts';
+import { plural, someOf } from '../../util/text.ts';
 import { withRuns } from '../common/cluster.ts';
 import { findRun } from '../common/find-run.ts';
 import { type IndexOptions, isNarrowed } from '../common/index-options.ts';
@@ -32,8 +34,7 @@ export function cancel(name: string, options: CancelOptions): Promise<void> {
     const run = await findRun(cluster, name);
     if (hasEnded(run)) return refuseEnded(api, run);
     const review = await api.create(SELF_REVIEWS, { metadata: {} }).catch(ignoring(403, 404));
-    const username = review?.status?.userInfo?.username;
-    const by = username && truncate(username, 256);
+    const by = review?.status?.userInfo?.username;
     return isNarrowed(options)
       ? cancelSome(api, run, await selectIndexes(api, run, options), by)
       : cancelAll(api, run, by);
@@ -77,20 +78,15 @@ async function cancelSome(api: Api, run: Run, chosen: Indexes, by: string | unde
   const open = role && chosen.get(role.name)?.minus(role.done).minus(role.failed);
   if (!role || !open?.size)
     return print('Nothing to cancel: that has already succeeded or been given up on.');
-  const request = { role: role.name, indexes: open.toString(), by };
-  // Two users' requests are both kept, or the later one is refused.
   const patch = [
     { op: 'test', path: '/metadata/uid', value: metadata.uid },
-    ...(spec.cancelIndexes
-      ? [{ op: 'add', path: '/spec/cancelIndexes/-', value: request }]
-      : [
-          { op: 'test', path: '/metadata/generation', value: metadata.generation },
-          { op: 'add', path: '/spec/cancelIndexes', value: [request] },
-        ]),
+    { op: 'test', path: '/metadata/generation', value: metadata.generation },
+    { op: 'add', path: '/spec/cancelIndexes', value: withRequest(spec, role.name, open, by) },
   ];
   const asked = await api
     .patch(RUNS, metadata, patch, { type: 'json', strict: true })
     .catch(async (error: unknown) => {
+      // Someone else may have edited it meanwhile.
       const fresh = await api.get(RUNS, metadata);
       if (fresh?.metadata.uid !== metadata.uid || fresh.metadata.generation === metadata.generation)
         throw error;
@@ -106,6 +102,18 @@ async function cancelSome(api: Api, run: Run, chosen: Indexes, by: string | unde
       ? `${plural(open.size, 'input')} (${someOf(inputs)})`
       : `${plural(open.size, 'index', 'indexes')} (${open.abridged(80)})`;
   print(`Cancelled ${what} of Run ${metadata.name}.`);
+}
+
+/** One entry for each user and role, so that the list stays short. */
+function withRequest(
+  { cancelIndexes = [] }: RunSpec,
+  role: string,
+  added: IndexSet,
+  by: string | undefined,
+): RunSpec['cancelIndexes'] {
+  const own = cancelIndexes.find((one) => one.role === role && one.by === by && parseRanges(one.indexes));
+  const indexes = IndexSet.decode(own ? `${own.indexes},${added.toString()}` : added.toString()).toString();
+  return [...cancelIndexes.filter((one) => one !== own), { role, indexes, by }];
 }
 
 /** The Run once an operator has acted on the request, which stands even if none does. */

@@ -13,7 +13,9 @@ const describe = ({ path, message }: Problem): string => `${formatPath(path)}: $
 /** Gives the Run that it would have been, without a status. */
 export function finishedJob(job: Job): Retried {
   const { name, uid, creationTimestamp } = job.metadata;
-  const stored = { ...job, apiVersion: 'batch/v1', kind: 'Job' } satisfies StoredJob;
+  // The API server fills in this policy, so a warning about it would not be about anything that the user wrote.
+  const spec = { ...job.spec, podReplacementPolicy: undefined };
+  const stored = { ...job, spec, apiVersion: 'batch/v1', kind: 'Job' } satisfies StoredJob;
   if (job.spec?.completionMode !== 'Indexed')
     throw new UserError(
       `Job ${name} is not indexed, so nothing says which of its work is done.\nTo run all of it again, give its manifest to holdfast run.`,

@@ -14,7 +14,7 @@ import { details, overview } from './describe-run.ts';
 import { printFailedInputs } from './failed-inputs.ts';
 import { findHolds, holdsTable } from './holds.ts';
 import { lastWordsOf } from './last-words.ts';
-import { retriesOf } from './retries.ts';
+import { lastRetryOf, retriesOf } from './retries.ts';
 import { findStuck } from './stuck.ts';
 import { viewOfSweep } from './sweep-view.ts';
 
@@ -30,7 +30,8 @@ export function status(name: string | undefined, options: StatusOptions): Promis
     throw new UserError('a Run cannot be looked up by name across namespaces: use -n.');
   if (options.failed && !name) throw new UserError("--failed needs a Run's name.");
   return withRuns(options, async (cluster) => {
-    if (name && options.failed) return printFailedInputs(cluster.api, await findRun(cluster, name));
+    if (name && options.failed)
+      return printFailedInputs(cluster.api, await lastRetryOf(cluster.api, await findRun(cluster, name)));
     if (name) return statusOfOne(cluster, name, output);
     const selection = { namespace: allNamespaces ? undefined : cluster.namespace };
     const runs = await listAll(cluster.api, RUNS, selection);

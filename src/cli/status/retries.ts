@@ -3,6 +3,7 @@ import { isSweep } from '../../api/inputs.ts';
 import { ANNOTATIONS } from '../../api/names.ts';
 import { hasEnded, indexesOf, type Run } from '../../api/run.ts';
 import type { Api } from '../../kube/api.ts';
+import { note } from '../common/output.ts';
 import { table } from '../common/table.ts';
 import { readChain } from '../retry/chain.ts';
 
@@ -44,4 +45,12 @@ export function describeChain(chain: Run[]): string[] {
 
 export async function retriesOf(api: Api, run: Run): Promise<string[]> {
   return describeChain(await readChain(api, run));
+}
+
+/** The one that knows what still fails: the last of the chain that has ended, unless `run` itself is still going. */
+export async function lastRetryOf(api: Api, run: Run): Promise<Run> {
+  const last = hasEnded(run) ? (await readChain(api, run)).findLast(hasEnded) : undefined;
+  if (!last || last === run) return run;
+  note(`Run ${run.metadata.name} has been retried. This is what failed in ${last.metadata.name}.`);
+  return last;
 }

@@ -41,8 +41,9 @@ export function jobSummary(job: JobRecord, isQualified: boolean): string {
   const bad = badEndings(job.verdicts);
   const counted = bad.filter(({ excused }) => !excused);
   const subject = subjectOf(job, isQualified);
+  const wasCancelled = endCondition(job.history?.object)?.reason === 'Cancelled';
   if (hasFailed(job) && counted.length > 0 && counted.every(({ cause }) => cause === 'OwnerStopped'))
-    return `${subject}, and ${plural(counted.length, 'pod was', 'pods were')} stopped. No pod shows why it failed.`;
+    return `${subject}, and ${plural(counted.length, 'pod was', 'pods were')} stopped.${wasCancelled ? '' : ' No pod shows why it failed.'}`;
   if (bad.length > 0)
     return `${subject}: ${plural(bad.length, 'pod')} ended badly${causeClause(bad)}.${bad.length > 1 ? lostCompute(bad) : ''}`;
   if (hasFailed(job)) return `${subject}, and no pod is at hand to say more.`;
