@@ -139,9 +139,7 @@ export class Adoption {
     const isTaken = (job: StoredJob): boolean => {
       const claim = format.claim(job);
       if (claim === 'Holdfast' && format.managedByField) return true;
-      return (
-        claim !== 'Other' && !whyLeft(job) && (namespaces?.includes(job.metadata.namespace ?? '') ?? true)
-      );
+      return claim !== 'Other' && (namespaces?.includes(job.metadata.namespace ?? '') ?? true);
     };
     const reconciler = new JobReconciler(context, format, { ...this.#helpers, commands });
     const queue = queueOf(context, format.type.name, WORKERS, async (key) => {
