@@ -9,6 +9,7 @@ import { CONFIG_MAPS, INCIDENTS, JOBS, PODS, RUNS } from '../../src/kube/resourc
 import { describeCluster, startTestSandbox } from '../support/cluster.ts';
 import { holdfast, startHoldfast } from '../support/command.ts';
 import { eventually } from '../support/stage.ts';
+import { sweepScenarios } from './sweep-scenarios.ts';
 
 const SWEEP = { labelSelector: 'holdfast.dev/run=sweep' };
 const folder = mkdtempSync(join(tmpdir(), 'holdfast-run-'));
@@ -54,6 +55,9 @@ describe('with no cluster', () => {
     [['run', '-f', '-', '--churn'], '--churn needs --sandbox'],
     [['run', '-f', '-', '--sandbox', '--churn=drain,fire'], '"fire" is no kind of churn'],
     [['run'], "required option '-f"],
+    [['run', 'job.yaml'], 'put -f before its name'],
+    [['run', '-f', '-', '--each', '-'], 'cannot both read standard input'],
+    [['run', '-f', '-', '--failed'], 'it needs --each'],
     [['stats'], 'Did you mean status?'],
     [['operator', '--max-protection', '7'], 'a duration such as'],
     [['operator', '--webhook-url', 'http://127.0.0.1:9443'], 'like https://'],
@@ -150,6 +154,8 @@ describeCluster('on a cluster', () => {
     const response = await fetch(`${await startOperator()}/readyz`);
     expect([response.status, await response.text()]).toEqual([200, 'ok\n']);
   });
+
+  sweepScenarios(cli, () => sandbox);
 
   it.concurrent('stops a Job that hangs, retries it, and tells of the stall', async () => {
     const script = `[ "$HOLDFAST_ATTEMPT" = 0 ] || exit 0; trap 'exit 0' TERM; echo step 7; while :; do echo waiting; sleep 0.2; done`;

@@ -62,6 +62,7 @@ function roleWith(role: RoleInput, flags: RunFlags): RoleInput {
   return {
     ...role,
     parallelism: flags.parallelism ?? role.parallelism,
+    indexesPerPod: flags.perPod ?? role.indexesPerPod,
     template: {
       ...role.template,
       spec: { ...spec, containers, volumes: overriding(spec.volumes, volumes, ({ name }) => name) },

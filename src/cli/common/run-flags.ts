@@ -8,6 +8,7 @@ import { positiveNumber, wholeNumber } from './options.ts';
 /** The healing settings are there too, under the names that commander gives their flags. */
 export interface RunFlags {
   parallelism?: number;
+  perPod?: number;
   cpu?: string;
   memory?: string;
   gpus?: number;
@@ -73,6 +74,7 @@ export function withRunFlags(command: Command): Command {
   command
     .optionsGroup('Pods:')
     .option('--parallelism <count>', 'run at most this many pods at once', positiveNumber)
+    .option('--per-pod <count>', 'run up to this many indexes in each pod, one after another', positiveNumber)
     .option('--cpu <cores>', 'the CPUs that each pod requests', cores)
     .option('--memory <amount>', 'the memory that each pod requests, and is limited to', memory)
     .option('--gpus <count>', 'the NVIDIA GPUs of each pod', wholeNumber)

@@ -133,9 +133,8 @@ export class Progress {
       status.reason !== undefined && status.reason !== last?.reason && !TRANSIENT.has(status.reason);
     if (last && (text === last.text || (!isNewReason && now < last.at + PLAIN_INTERVAL))) return;
     this.#printed.set(status.uid, { text, reason: status.reason ?? last?.reason, at: now });
-    note(
-      `${status.name}: ${progressLine(status)}${status.left}${waits || (status.longest ? `. ${status.longest}` : '')}`,
-    );
+    const longest = status.longest ? `. ${status.longest}` : '';
+    note(`${status.name}: ${progressLine(status)}${status.left}${longest}${waits}`);
   }
 }
 

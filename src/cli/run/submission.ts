@@ -26,6 +26,15 @@ export interface Request extends RunFlags {
   sandbox?: boolean;
 }
 
+const FLAG_OF_FIELD = new Map([
+  ['name', '--name'],
+  ['namespace', '--namespace'],
+  ['image', '--image'],
+  ['replicas', '--replicas'],
+  ['parallelism', '--parallelism'],
+  ['indexesPerPod', '--per-pod'],
+]);
+
 function fromImage({ image = '', command, name, dryRun, sandbox }: Request): Workloads {
   // What is kept in git needs a name that stays the same. Other sweeps must not collide.
   const suffix = dryRun || sandbox ? '' : `-${randomBytes(3).toString('hex')}`;
@@ -33,45 +42,41 @@ function fromImage({ image = '', command, name, dryRun, sandbox }: Request): Wor
   const workingDir = sandbox ? process.cwd() : undefined;
   const manifest = runOfImage(name ?? nameAfter(image) + suffix, image, command, workingDir);
   const locate = (path: FieldPath): string =>
-    formatPath(path) === 'metadata.name' ? '--name' : formatPath(path) || 'the Run';
+    FLAG_OF_FIELD.get(String(path.at(-1))) ?? (formatPath(path) || 'the Run');
   return { runs: [{ manifest, locate }], dispatchers: [], companions: [], warnings: [] };
 }
 
-function withFlags({ manifest, locate }: Located<RunManifest>, request: Request): Located<RunManifest> {
-  const changed = applyRunFlags(manifest, request);
-  const parsed = parseRunSpec(changed.spec);
-  if (parsed.ok) return { manifest: changed, locate };
+function checked({ manifest, locate }: Located<RunManifest>): Located<RunManifest> {
+  const parsed = parseRunSpec(manifest.spec);
+  if (parsed.ok) return { manifest, locate };
   throw new UserError(parsed.problems.map(({ path, message }) => `${locate(path)}: ${message}`).join('\n'));
 }
 
-export async function submissionFor(request: Request & ClusterOptions): Promise<Workloads> {
+function withFlags({ manifest, locate }: Located<RunManifest>, request: Request): Located<RunManifest> {
+  const { name } = request;
+  const metadata = name ? { ...manifest.metadata, name, generateName: undefined } : manifest.metadata;
+  return { manifest: applyRunFlags({ ...manifest, metadata }, request), locate };
+}
+
+export async function submissionFor(request: Request): Promise<Workloads> {
   const { filename, each, replicas, name, sandbox } = request;
-  const fromCluster = sandbox
-    ? undefined
-    : (refs: RuntimeRef[]) => withConnection(request, (cluster) => readRuntimes(cluster, refs));
-  const workloads = filename ? await loadWorkloads(filename, fromCluster) : fromImage(request);
-  const { runs, dispatchers, companions, warnings } = workloads;
+  const workloads = filename ? await loadWorkloads(filename) : fromImage(request);
+  const { dispatchers, companions, warnings } = workloads;
   const isForOne = (each ?? replicas ?? name) !== undefined;
   if (!isForOne && !hasRunFlags(request)) return workloads;
   if (dispatchers[0])
     throw new UserError(`${dispatchers[0].locate([])}: flags cannot change a Dispatcher. Edit its manifest.`);
+  const runs = workloads.runs.map((run) => withFlags(run, request));
   const [first, second] = runs;
-  if (!isForOne || !first) return { ...workloads, runs: runs.map((run) => withFlags(run, request)) };
-  if (second)
+  if (second && isForOne)
     throw new UserError(`${second.locate([])}: is a second job. --each, --replicas and --name are for one.`);
-
-  const { manifest, locate } = first;
-  const named = name
-    ? { ...manifest, metadata: { ...manifest.metadata, name, generateName: undefined } }
-    : manifest;
   const work = each === undefined ? replicas : await loadInputs(each);
-  const sweep =
-    work === undefined
-      ? { run: named, configMaps: [], warnings: [] }
-      : asSweep(named, work, DEFAULT_PARALLELISM[sandbox ? 'sandbox' : 'cluster']);
-  const lists = sweep.configMaps.map((map) => ({ manifest: map, locate: () => `the inputs of ${each}` }));
+  if (!first || work === undefined) return { ...workloads, runs: runs.map(checked) };
+
+  const sweep = asSweep(first.manifest, work, DEFAULT_PARALLELISM[sandbox ? 'sandbox' : 'cluster']);
+  const lists = sweep.configMaps.map((manifest) => ({ manifest, locate: () => `the inputs of ${each}` }));
   return {
-    runs: [withFlags({ manifest: sweep.run, locate }, request)],
+    runs: [checked({ ...first, manifest: sweep.run })],
     dispatchers,
     companions: [...companions, ...lists],
     warnings: [...warnings, ...sweep.warnings],

@@ -3,6 +3,7 @@ import { posix } from 'node:path';
 import { INPUT_VARIABLE } from '../../api/inputs.ts';
 import type { Container, Manifest } from '../../api/kubernetes.ts';
 import { ANNOTATIONS, API_VERSION, dnsLabel } from '../../api/names.ts';
+import { podsAtOnce } from '../../api/packs.ts';
 import type { RunManifest } from '../../api/run.ts';
 import type { RoleInput } from '../../api/run-spec.ts';
 import { withInputReferences } from '../../engine/run/inputs.ts';
@@ -28,7 +29,7 @@ export function nameAfter(image: string): string {
       .toLowerCase()
       .replace(/[^a-z0-9]+/g, '-')
       .slice(0, 40)
-      .replace(/-$/, '') || 'sweep',
+      .replace(/^-|-$/g, '') || 'sweep',
   );
 }
 
@@ -99,7 +100,9 @@ export function asSweep(run: RunManifest, work: string[] | number, parallelism: 
   const swept: RoleInput = {
     ...(isList ? role : withIndexReferences(role)),
     replicas,
-    parallelism: role.parallelism ?? (replicas > parallelism ? parallelism : undefined),
+    parallelism:
+      role.parallelism ??
+      (replicas > parallelism ? Math.min(parallelism, podsAtOnce({ ...role, replicas })) : undefined),
     indexes: undefined,
     minSucceeded: undefined,
     inputs,

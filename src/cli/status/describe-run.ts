@@ -61,7 +61,7 @@ function paceRows(status: RunStatus, sweep: SweepView | undefined, now: number):
 }
 
 function failureRows(run: Run, sweep: SweepView | undefined): string[][] {
-  const inputs = failedRows(run, sweep?.names);
+  const inputs = sweep ? failedRows(run, sweep.names) : [];
   const indexes = (run.status?.roles ?? []).flatMap(({ name: role, failedIndexes }) =>
     failedIndexes && !(inputs.length > 0 && sweep?.names(role, 0))
       ? [['Failed indexes', `${role} ${failedIndexes}`]]

@@ -6,16 +6,14 @@ import type { Api } from '../../kube/api.ts';
 import { readInputs } from '../../kube/inputs.ts';
 import { UserError } from '../../util/errors.ts';
 import { printExactly } from '../common/output.ts';
-import { failedIndexes } from './sweep.ts';
+import { failedInputs } from './sweep.ts';
 
 export async function printFailedInputs(api: Api, run: Run): Promise<void> {
   if (!isSweep(run.spec))
     throw new UserError(`--failed prints inputs, and Run ${run.metadata.name} was not made with --each.`);
   try {
-    const failed = failedIndexes(run);
-    if (failed.length === 0) return;
-    const lists = await readInputs(api, run);
-    printExactly(failed.flatMap(({ role, index }) => lists.get(role)?.[index] ?? []).join('\n'));
+    const failed = failedInputs(run, await readInputs(api, run));
+    if (failed.length > 0) printExactly(failed.join('\n'));
   } catch (error) {
     throw error instanceof UnreadableLedger ? new UserError(error.message) : error;
   }

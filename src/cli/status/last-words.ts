@@ -8,6 +8,7 @@ import { INCIDENTS } from '../../kube/resources.ts';
 import { groupBy } from '../../util/grouping.ts';
 import { oneLine, plural, someOf } from '../../util/text.ts';
 import { isExcused } from '../../verdict/excused.ts';
+import { doneMembers } from './sweep.ts';
 
 const MAX_MESSAGES = 5;
 const MAX_LINES = 10;
@@ -38,7 +39,8 @@ export async function lastWordsOf(api: Api, run: Run, shown?: string): Promise<s
 /** One paragraph for each different message. `shown` is a pod whose log has been printed already. */
 export function lastWordsIn(run: Run, incidents: { spec: IncidentSpec }[], shown?: string): string[] {
   if (run.status?.phase === 'Succeeded') return [];
-  const failures = failuresOf(run, incidents).filter(({ pod }) => pod !== shown);
+  const isDone = doneMembers(run);
+  const failures = failuresOf(run, incidents).filter(({ pod, member }) => pod !== shown && !isDone(member));
   const alike = [...groupBy(failures, ({ terminationMessage = '' }) => terminationMessage)];
   const paragraphs = alike.slice(0, MAX_MESSAGES).map(([words, group]) => {
     const lines = words.trimEnd().split('\n').slice(-MAX_LINES);

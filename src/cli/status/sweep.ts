@@ -1,11 +1,12 @@
 /** How a sweep stands, told by its inputs. Pure. */
-import { isSweep } from '../../api/inputs.ts';
+import type { InputLists } from '../../api/inputs.ts';
 import type { Pod } from '../../api/kubernetes.ts';
+import { packOf } from '../../api/packs.ts';
 import type { Run } from '../../api/run.ts';
 import type { RunStatus } from '../../api/run-status.ts';
 import { UnreadableLedger } from '../../engine/run/ledger-codec.ts';
 import { podInfoOf } from '../../engine/run/pod-info.ts';
-import { progressOf } from '../../engine/run/progress.ts';
+import { progressOf, type RoleProgress } from '../../engine/run/progress.ts';
 import { formatDuration } from '../../util/time.ts';
 import type { InputNames } from '../common/inputs.ts';
 
@@ -20,30 +21,46 @@ export function inputOfMember(member: string | undefined, names: InputNames | un
   return names?.(role, Number(index));
 }
 
-/** The indexes that were given up on, in the roles that have inputs. */
-export function failedIndexes(run: Run): { role: string; index: number }[] {
+/** Of the roles that have inputs. Throws `UnreadableLedger`. */
+function sweptRoles(run: Run): RoleProgress[] {
   const swept = run.spec.roles.flatMap(({ name, inputs }) => (inputs ? name : []));
-  return progressOf(run)
-    .roles.filter(({ name }) => swept.includes(name))
-    .flatMap(({ name: role, failed }) => [...failed].map((index) => ({ role, index })));
+  return swept.length > 0 ? progressOf(run).roles.filter(({ name }) => swept.includes(name)) : [];
 }
 
-/** The first few failed inputs, each on a row of a table. None if they are not known. */
-export function failedRows(run: Run, names: InputNames | undefined): string[][] {
-  if (!names || !run.status?.failed || !isSweep(run.spec)) return [];
+/** A status is still worth showing when its ledger cannot be read. */
+function sweptRolesIfKnown(run: Run): RoleProgress[] {
   try {
-    const failed = failedIndexes(run);
-    const shown = failed.slice(0, FAILED_SHOWN).flatMap(({ role, index }) => names(role, index) ?? []);
-    const untold = failed.length - shown.length;
-    const lines = [
-      ...shown,
-      ...(shown.length > 0 && untold > 0 ? [`and ${untold.toLocaleString('en-US')} more`] : []),
-    ];
-    return lines.map((line, row) => [row === 0 ? 'Failed inputs' : '', line]);
+    return sweptRoles(run);
   } catch (error) {
     if (error instanceof UnreadableLedger) return [];
     throw error;
   }
+}
+
+const failedIn = (roles: RoleProgress[]): { role: string; index: number }[] =>
+  roles.flatMap(({ name: role, failed }) => [...failed].map((index) => ({ role, index })));
+
+/** The inputs that were given up on, in the list's order. Throws `UnreadableLedger`. */
+export function failedInputs(run: Run, lists: InputLists): string[] {
+  return failedIn(sweptRoles(run)).flatMap(({ role, index }) => lists.get(role)?.[index] ?? []);
+}
+
+/** Tells the inputs that succeeded in the end, whose earlier failures no longer matter. */
+export function doneMembers(run: Run): (member: string | undefined) => boolean {
+  const roles = sweptRolesIfKnown(run);
+  return (member = '') => {
+    const [role, index] = member.split('/');
+    return roles.some(({ name, done }) => name === role && done.has(Number(index)));
+  };
+}
+
+/** The first few failed inputs, each on a row of a table. None if they are not known. */
+export function failedRows(run: Run, names: InputNames): string[][] {
+  const failed = failedIn(sweptRolesIfKnown(run));
+  const lines = failed.slice(0, FAILED_SHOWN).flatMap(({ role, index }) => names(role, index) ?? []);
+  const untold = failed.length - lines.length;
+  if (lines.length > 0 && untold > 0) lines.push(`and ${untold.toLocaleString('en-US')} more`);
+  return lines.map((line, row) => [row === 0 ? 'Failed inputs' : '', line]);
 }
 
 /** From when a pace is measured, and how many indexes had been closed by then. */
@@ -65,13 +82,16 @@ export function timeLeft(status: RunStatus, since: PaceStart, now: number): numb
 /** The running inputs that began first, each with how long it has run. */
 export function longestRunning(pods: Iterable<Pod>, names: InputNames, now: number): string[] {
   return [...pods]
-    .flatMap((pod) => podInfoOf(pod) ?? [])
-    .filter(({ running, deleting }) => running && !deleting)
-    .map(({ role, index, startedAt = now }) => ({ role, index, ran: now - startedAt }))
+    .flatMap((pod) => {
+      const info = podInfoOf(pod);
+      return info?.running && !info.deleting ? { ...info, pod, ran: now - (info.startedAt ?? now) } : [];
+    })
     .sort((a, b) => b.ran - a.ran || a.index - b.index)
     .slice(0, LONGEST_SHOWN)
-    .flatMap(({ role, index, ran }) => {
+    .flatMap(({ pod, role, index, ran }) => {
       const input = names(role, index);
-      return input ? `${input} (${formatDuration(ran)})` : [];
+      // Only its log says how far a packed pod has got.
+      const later = (packOf(pod)?.length ?? 1) - 1;
+      return input ? `${input}${later > 0 ? ` and the ${later} after it` : ''} (${formatDuration(ran)})` : [];
     });
 }
