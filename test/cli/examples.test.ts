@@ -1,7 +1,9 @@
 /** The examples that need only Node and a shell. The others are in test/dispatchers and test/training. */
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { execFile } from 'node:child_process';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { PODS } from '../../src/kube/resources.ts';
 import { installCrds } from '../../src/install/crds.ts';
@@ -23,6 +25,36 @@ describeCluster('the example', () => {
     expect(readFileSync(join(folder, 'primes/total.txt'), 'utf8')).toBe(
       'There are 279545368 primes below 6000000000.\n',
     );
+  });
+
+  it('of a sweep, typed as the README has it, does every file that is not damaged', async () => {
+    const [, script] = /## A sweep\n[^]*?```sh\n([^]*?)```/.exec(
+      readFileSync(join(root, 'README.md'), 'utf8'),
+    );
+    symlinkSync(join(root, 'examples'), join(folder, 'examples'));
+    const holdfastFunction = 'holdfast() { node "$ROOT/bin/holdfast.js" "$@"; }\n';
+    const options = { cwd: folder, env: { ...process.env, ROOT: root } };
+    const { code, stdout, stderr } = await promisify(execFile)(
+      'sh',
+      ['-c', holdfastFunction + script],
+      options,
+    ).catch((error) => error);
+    expect(stdout).toMatch(/297 of 300\n +Failed inputs +\S+017.gz\n +\S+142.gz\n +\S+256.gz\n/);
+    expect(stdout).not.toContain('day-042');
+    for (const line of [
+      /day-042.gz: Stalled/,
+      /day-099.gz: OutOfMemory/,
+      /\(free\)/,
+      /about \w+ left/,
+      /Running longest: /,
+    ])
+      expect(stderr).toMatch(line);
+    const logs = join(folder, 'results/logs');
+    const counts = readdirSync(logs).filter((name) => name.endsWith('.count'));
+    const visitors = counts.map((name) => Number(readFileSync(join(logs, name), 'utf8')));
+    const days = counts.map((name) => Number(name.slice(4, 7)));
+    expect([code, counts.length]).toEqual([1, 297]);
+    expect(visitors).toEqual(days.map((day) => (day === 99 ? 1_500_000 : 1000 + day)));
   });
 
   it('checkpoint carries on from the step at which it was stopped', async () => {
