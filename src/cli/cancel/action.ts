@@ -56,7 +56,7 @@ async function cancelAll(api: Api, { metadata }: Run, by: string | undefined): P
     spec: { cancel: true },
   };
   const { status } = await answered(api, await api.patch(RUNS, metadata, patch, { type: 'merge' }), hasEnded);
-  if (!status?.completionTime) return print(`Run ${name} is to be cancelled.`);
+  if (!status?.completionTime) return print(`Run ${name} will end as cancelled once its pods have stopped.`);
   if (status.reason !== 'Cancelled') return print(`Run ${name} ${status.phase.toLowerCase()} first.`);
   print(
     `Run ${name} cancelled, with ${status.succeeded.toLocaleString('en-US')} of ${status.total.toLocaleString('en-US')} done.`,
@@ -93,8 +93,7 @@ async function cancelSome(api: Api, run: Run, chosen: Indexes, by: string | unde
       return cancelSome(api, fresh, chosen, by);
     });
   if (!asked) return;
-  const generation = asked.metadata.generation ?? 0;
-  await answered(api, asked, ({ status }) => (status?.observedGeneration ?? 0) >= generation);
+  await answered(api, asked, isObserved);
   const nameOf = await inputNames(api, run);
   const inputs = [...open].flatMap((index) => nameOf(role.name, index) ?? []);
   const what =
@@ -116,12 +115,15 @@ function withRequest(
   return [...cancelIndexes.filter((one) => one !== own), { role, indexes, by }];
 }
 
+const isObserved = ({ metadata, status }: Run): boolean => status?.observedGeneration === metadata.generation;
+
 /** The Run once an operator has acted on the request, which stands even if none does. */
 async function answered(api: Api, asked: Run, isAnswered: (run: Run) => boolean): Promise<Run> {
   let run = asked;
   for (const deadline = Date.now() + OPERATOR_WAIT; !isAnswered(run);) {
     if (Date.now() > deadline) {
-      warn(`no operator has acted within ${OPERATOR_WAIT / 1000} s. The request stands until one does.`);
+      if (!isObserved(run))
+        warn(`no operator has acted within ${OPERATOR_WAIT / 1000} s. The request stands until one does.`);
       break;
     }
     await sleep(systemClock, POLL);

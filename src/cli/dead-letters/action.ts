@@ -19,6 +19,7 @@ export type DeadLettersOptions = ClusterOptions &
   ConnectOptions & { replay?: boolean; id?: string[]; output?: DataFormat };
 
 const PREVIEW = 60;
+const MOST_ROWS = 1000;
 
 export function deadLetters(name: string, options: DeadLettersOptions): Promise<void> {
   return withRuns(options, async (cluster) => {
@@ -40,24 +41,26 @@ async function work(
   const signal = interruption();
   const missing = new Set(ids);
   const [items, rows]: [object[], (string | undefined)[][]] = [[], []];
-  let others = 0;
+  let [taken, others] = [0, 0];
   try {
     for await (const letter of letters.read()) {
       if (signal.aborted) break;
       if (ids && !missing.delete(letter.id)) continue;
       if (!ids && (letter.foreign || blamesOther(dispatcher, letter.reason))) others++;
       else if (!replay || (await letter.sendBack())) {
-        rows.push(rowOf(letter));
+        if (taken++ < MOST_ROWS) rows.push(rowOf(letter));
         if (output) items.push(itemOf(letter));
       }
     }
   } catch (error) {
-    if (replay) note(`${plural(rows.length, 'message')} went back before this. Run it again for the rest.`);
+    if (replay) note(`${plural(taken, 'message')} went back before this. Run it again for the rest.`);
     throw error;
   }
   if (output) printData({ deadLetters: items }, output);
   else if (rows.length > 0) print(table([['ID', 'AGE', 'REASON', 'BODY'], ...rows]));
-  const count = plural(rows.length, 'dead letter');
+  if (!output && taken > rows.length)
+    note(`Only the first ${plural(rows.length, 'row')} are shown. -o json prints all.`);
+  const count = plural(taken, 'dead letter');
   note(replay ? `Sent ${count} back from ${letters.place}.` : `${letters.place} has ${count}.`);
   if (others > 0)
     note(

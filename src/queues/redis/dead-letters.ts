@@ -9,7 +9,8 @@ type Source = Settings<'redisStream'>;
 type Entry = [id: Buffer, fields: Buffer[]];
 
 const [ID, REASON] = ['holdfast-id', 'holdfast-reason'];
-const PAGE = '20';
+/** An entry may have a megabyte or more. */
+const PAGE = '50';
 
 /**
  * Redis runs a script whole, with nothing in between, so an entry is moved once whoever else tries. It undoes nothing
