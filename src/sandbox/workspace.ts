@@ -9,9 +9,13 @@ import { attempt } from '../util/errors.ts';
 
 const MARK = 'HOLDFAST_SANDBOX_ID';
 
+/** In a container that has a root folder of its own: the id of its first process. */
+export const FIRST_PID_FILE = '/.first-pid';
+
 /**
  * A process of its own, since nothing runs in one that is killed. It is told of process groups as they come
- * and go, and acts when its input closes. The mark in their environment finds those that left their group.
+ * and go, and acts when its input closes. The mark in their environment, or their root folder, finds those
+ * that left their group.
  */
 const REAPER = `
 const fs = require('node:fs');
@@ -19,7 +23,8 @@ const [folder, mark] = process.argv.slice(1);
 const groups = new Set();
 const attempt = (act) => { try { return act(); } catch {} };
 const marked = () => (attempt(() => fs.readdirSync('/proc')) ?? []).filter((pid) =>
-  attempt(() => /^\\d+$/.test(pid) && fs.readFileSync('/proc/' + pid + '/environ').includes(mark)));
+  attempt(() => /^\\d+$/.test(pid) && (fs.readFileSync('/proc/' + pid + '/environ').includes(mark) ||
+    groups.has(Number(fs.readFileSync('/proc/' + pid + '/root${FIRST_PID_FILE}'))))));
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {});
 require('node:readline').createInterface({ input: process.stdin })
   .on('line', (line) => (line > 0 ? groups.add(Number(line)) : groups.delete(-line)))

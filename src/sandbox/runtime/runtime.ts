@@ -1,7 +1,7 @@
 /** Runs a container's command as a local process. */
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join, posix } from 'node:path';
 import { finished } from 'node:stream/promises';
@@ -9,7 +9,7 @@ import type { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { isExecutable } from '../programs/path.ts';
-import type { Workspace } from '../workspace.ts';
+import { FIRST_PID_FILE, signalProcess, type Workspace } from '../workspace.ts';
 import {
   findNamespaceLauncher,
   type Invocation,
@@ -17,6 +17,7 @@ import {
   mappingLauncher,
   setupErrorFile,
 } from './launchers.ts';
+import { allProcesses, writtenFirstPid } from './membership.ts';
 import { MemoryLimits } from './memory.ts';
 import { type Mount, mountHolding, onHost } from './mounts.ts';
 import { buildNetworkShim } from './network-shim.ts';
@@ -101,11 +102,15 @@ export class Runtime {
   start(spec: ProcessSpec, onOutput: (chunk: Buffer) => void): ContainerProcess {
     const invocation = this.#invocation(spec);
     assertRunnable(invocation);
+    const pidFile = `${invocation.scratch}.pid`;
+    writeFileSync(pidFile, '');
+    if (this.hasNamespaces) invocation.mounts.push({ source: pidFile, target: FIRST_PID_FILE });
     const { program, args, env, cwd } = this.#launcher.command(invocation);
     const { reader, writer } = this.#pipes.open();
     reader.on('data', onOutput).on('error', () => reader.destroy());
     try {
       const child = this.#workspace.spawn(program, args, { env, cwd, stdio: ['ignore', writer, writer] });
+      writeFileSync(pidFile, String(child.pid));
       const ended = this.#awaitEnd(child, reader, spec.memoryLimit).then((exit) => {
         const errorFile = setupErrorFile(invocation.scratch);
         const error =
@@ -172,6 +177,8 @@ export class Runtime {
       return startError((error as Error).message);
     } finally {
       liftLimit?.();
+      for (const pid of this.hasNamespaces ? allProcesses() : [])
+        if (writtenFirstPid(pid) === child.pid) signalProcess(pid, 'SIGKILL');
       // A process that left the group can hold the pipe open for ever.
       await finished(output, { signal: AbortSignal.timeout(DRAIN_TIMEOUT) }).catch(() => output.destroy());
     }
