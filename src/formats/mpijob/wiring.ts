@@ -60,12 +60,16 @@ function setOwnVariables(template: PodTemplate, values: Record<string, string | 
 
 function variablesOf({ implementation, slots }: MpiSite): Record<string, string | number> {
   return {
-    // Open MPI 5 has no ORTE, but still reads these names.
     OpenMPI: {
       OMPI_MCA_orte_keep_fqdn_hostnames: 'true',
       OMPI_MCA_orte_default_hostfile: HOST_FILE,
       OMPI_MCA_plm_rsh_args: SSH_ARGS,
       OMPI_MCA_orte_set_default_slots: slots,
+      // Open MPI 5 ignores those, and would start every rank in the launcher.
+      PRTE_MCA_prte_keep_fqdn_hostnames: 'true',
+      PRTE_MCA_prte_default_hostfile: HOST_FILE,
+      PRTE_MCA_plm_ssh_args: SSH_ARGS,
+      PRTE_MCA_prte_set_default_slots: slots,
     },
     Intel: {
       I_MPI_HYDRA_HOST_FILE: HOST_FILE,
