@@ -158,6 +158,11 @@ const loopUnder = (shell: string) => () => {
     expect((await run(podOf(script(long)))).report).toMatchObject({ index: 1, succeeded: [0] });
   });
 
+  it("does not take an earlier index's message for a later one's", async () => {
+    const { report } = await run(podOf(script('[ $HOLDFAST_INDEX = 0 ] && echo holdfast:done >> "$MESSAGE"')));
+    expect(report).toMatchObject({ index: 1, message: undefined });
+  });
+
   it('does not believe a report that a program prints', async () => {
     const { report } = await run(podOf(script('echo "holdfast: reached index 2 after 0 ms"; exit 1')));
     expect(report).toMatchObject({ index: 0, succeeded: [] });

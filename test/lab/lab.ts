@@ -36,12 +36,12 @@ export function inside(words: string[], { input = '', env = {} } = {}) {
 }
 
 /** Gives the function that takes it down. */
-export async function startLab() {
+export async function startLab(clientFlags = '') {
   const down = async () => {
     await script('bash "$LAB_SCRIPTS/down.sh"');
   };
   // It refuses if a lab is up already, which is then someone else's to take down.
-  await script('bash "$LAB_SCRIPTS/up.sh" 2').catch(async (error) => {
+  await script('LAB_CLIENT_FLAGS=$1 bash "$LAB_SCRIPTS/up.sh" 2', clientFlags).catch(async (error) => {
     if (!error.stdout.includes('already up')) await down();
     throw error;
   });

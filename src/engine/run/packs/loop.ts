@@ -25,15 +25,24 @@ export interface Loop {
 /** Of a program's own termination message. The kubelet keeps the last 4,096 bytes, and the report comes first. */
 const OWN_BYTES = 4000;
 
-/** The task runs in the background, since a shell takes no signal while it waits for one in the foreground. */
+/**
+ * - The report is up to date before each index starts, since a kill for memory may take the shell too. It never gets
+ *   shorter, so it is written over the last. Emptying the file costs a write to disk, and is done only if a program
+ *   has used it. If the report cannot be written, the pod ends as having finished the previous index.
+ * - The task runs in the background, since a shell takes no signal while it waits for one in the foreground. A signal
+ *   ends `wait` early, and a second `wait` says 127 if the first had the exit code after all.
+ * - Standard error joins standard output, since a runtime keeps no order between them.
+ */
 const runEach = (indexes: number[], hasInputs: boolean, task: string): string => `
-hf_pid= hf_stop= hf_code= hf_zero= hf_now=0
+hf_pid= hf_stop= hf_code= hf_report= hf_zero= hf_now=0
 trap 'hf_stop=1 hf_woke=1; [ -z "$hf_pid" ] || kill "$hf_pid" 2>/dev/null' TERM INT QUIT HUP
 exec 2>&1 3<&0
 for hf_index in ${indexes.join(' ')}; do${hasInputs ? '\n  hf_input=$1; shift' : ''}
   IFS='. ' read -r hf_s hf_cs hf_rest 2>/dev/null </proc/uptime && hf_now=$((hf_s * 1000 + 1$hf_cs * 10))
+  { read -r hf_line && [ "$hf_line" = "$hf_report" ] && ! read -r hf_line && [ -z "$hf_line" ]; } <"$hf_file" ||
+    true >"$hf_file"
   hf_report="${MARKERS.reached('$hf_index', '$((hf_now - ${hf_zero:=$hf_now}))')}"
-  echo "$hf_report" >"$hf_file" || [ -z "$hf_code" ] || exit 0
+  echo "$hf_report" 1<>"$hf_file" || [ -z "$hf_code" ] || exit 0
   [ -z "$hf_stop" ] || exit 143
   echo "${MARKERS.begins('$hf_index')}"
   { ${task}; } <&3 3<&- &
