@@ -6,13 +6,15 @@ import type { Write } from '../../src/sandbox/simulated/storage.ts';
 import { watchDelays } from './delays.ts';
 import { GangChecks } from './gang-checks.ts';
 import { JobAccount, NodeHistory } from './job-account.ts';
+import { PackAccount } from './pack-account.ts';
 import { hasEnded, isFinal, type Report } from './reading.ts';
 import { RunAccount } from './run-account.ts';
 import { checkStalls } from './stall-checks.ts';
 import type { World } from './world.ts';
 
 export function startChecker(world: World, report: Report): void {
-  const runs = new Map<string, RunAccount>();
+  const Account = world.settings.kind === 'Packed' ? PackAccount : RunAccount;
+  const runs = new Map();
   const jobs = new Map<string, JobAccount>();
   const nodes = new NodeHistory(world);
   const gangs = new GangChecks(world, runs, report);
@@ -22,7 +24,7 @@ export function startChecker(world: World, report: Report): void {
       if (!after) return;
       checkStalls(world, before, after, report);
       if (before) runs.get(after.metadata.uid).changed(after);
-      else runs.set(after.metadata.uid, new RunAccount(world, after, report));
+      else runs.set(after.metadata.uid, new Account(world, after, report));
       jobs.get(after.metadata.ownerReferences?.[0].uid)?.runChanged(after);
       if (after.status?.reason === 'GangIncomplete') world.note('gang gave its nodes back');
       if (hasEnded(after.status) && !hasEnded(before?.status)) {
@@ -40,6 +42,9 @@ export function startChecker(world: World, report: Report): void {
       runs.get(life.runUid).podCreated(life, after);
       jobs.get(life.jobUid)?.podCreated(life);
       gangs.podCreated(after);
+    },
+    Incident(_before, after) {
+      for (const account of after ? runs.values() : []) account.incidentSaved?.(after.spec);
     },
     Node: (before, after) => nodes.changed(before, after),
     PodGroup: (_before, after) => after && gangs.groupChanged(after),

@@ -98,6 +98,7 @@ export const NODE_DISRUPTIONS: Record<string, (scene: Scene) => void> = {
 
 function disruptNode(world: World, cluster: Cluster, machine: Machine, kind: string): void {
   machine.isTroubled = true;
+  world.troubled.add(machine.name);
   for (const pod of machine.pods) world.lifeOf(pod).disturbed = true;
   const recover = (): void => {
     machine.isTroubled = false;

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { brokenStatusRules } from './job-status-rules.ts';
 import { below, decode, type Demand, demandsOn, holds, isFinal, type Report } from './reading.ts';
-import type { Life, World } from './world.ts';
+import { doneBy, type Life, type World } from './world.ts';
 
 /** When each Node was silent, or gone for good. */
 export class NodeHistory {
@@ -89,9 +89,7 @@ export class JobAccount {
 
   #checkSuccesses(): void {
     const { spec, status } = this.#job;
-    const finished = new Set(
-      this.#lives.filter(({ finishedWork }) => finishedWork).map(({ index }) => index),
-    );
+    const finished = new Set(this.#lives.flatMap(doneBy));
     const isTrue =
       (status.succeeded ?? 0) <= finished.size &&
       decode(status.completedIndexes).every((index) => finished.has(index));

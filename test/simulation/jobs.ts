@@ -64,7 +64,8 @@ export function createJob(world: World, name: string): void {
     annotations: { ...annotationsOf(random), ...stallAnnotations(world) },
   };
   if (server.get(JOBS, metadata)) return;
-  const shape = random.pick(Object.keys(SHAPES));
+  const isPacked = world.settings.kind === 'Packed';
+  const shape = isPacked ? 'indexed Job' : random.pick(Object.keys(SHAPES));
   const restartPolicy = random.chance(0.2) ? 'OnFailure' : 'Never';
   const spec = {
     completionMode: 'NonIndexed',
@@ -78,7 +79,15 @@ export function createJob(world: World, name: string): void {
       { annotations: { [IMAGE_RETURNS]: 'true' } },
     ),
   };
-  Object.assign(metadata.annotations, askForResizing(world, [spec.template], Boolean(spec.podFailurePolicy)));
+  if (isPacked) {
+    Object.assign(spec, { completions: random.between(6, 16) }).template.spec.containers[0].command = [
+      'work',
+    ];
+    metadata.annotations['holdfast.dev/indexes-per-pod'] = String(random.between(2, 6));
+    metadata.annotations['holdfast.dev/gang-size'] &&= '1';
+  }
+  const mayRetryForEver = isPacked || Boolean(spec.podFailurePolicy);
+  Object.assign(metadata.annotations, askForResizing(world, [spec.template], mayRetryForEver));
   storeJob(server, metadata, spec);
   world.note(shape, name);
   world.say(() => JSON.stringify([metadata.annotations, spec]));

@@ -18,8 +18,9 @@ const options = new Command('npm run simulate --')
     text.split(';'),
   )
   .addOption(
-    new Option('--kind <kind>', 'submit only Jobs, or Runs of one scope').choices([
+    new Option('--kind <kind>', 'submit only Jobs, packed work, or Runs of one scope').choices([
       'Job',
+      'Packed',
       'Pod',
       'Group',
       'ByRule',

@@ -21,12 +21,13 @@ export function stallAnnotations(world: World) {
   );
 }
 
-/** For one start of a container. */
+/** For one start of a container, or one index of a packed pod. */
 export class Output {
   readonly #world: World;
   readonly #life: Life;
   readonly #spec;
   readonly #start: number;
+  readonly #index: number;
   #hangsAt = Infinity;
   #isQuiet = false;
 
@@ -35,7 +36,9 @@ export class Output {
     this.#life = life;
     this.#start = life.restarts;
     this.#spec = world.server.storage.all(RUNS).find(({ metadata }) => metadata.uid === life.runUid)?.spec;
-    life.log = new KubeletLog(() => world.clock.now());
+    this.#index = life.current;
+    if (life.current === life.index) life.log = new KubeletLog(() => world.clock.now());
+    if (life.pack.length > 1) life.log.write(`holdfast: index ${life.current} begins\n`);
     life.isHung = false;
   }
 
@@ -43,9 +46,10 @@ export class Output {
   run(finish: () => void): () => void {
     const [world, life] = [this.#world, this.#life];
     const allowed = this.#spec?.progress?.stallSeconds * 1000;
-    if (!allowed) return world.soon(200, 40_000, finish);
+    const scale = world.settings.kind === 'Packed' ? 0.25 : 1;
+    if (!allowed) return world.soon(200, 40_000 * scale, finish);
     const startup = world.strikes('slow start-up', 0.1, life.name) ? allowed * 3.8 : 0;
-    const length = startup + world.random.span(5000, 150_000);
+    const length = startup + world.random.span(5000, 150_000 * scale);
     if (world.strikes('program hung', 0.08, life.name))
       this.#hangsAt = world.clock.now() + world.random.between(0, length - 1);
     this.#isQuiet = this.#isGroup && world.strikes('quiet member', 0.15, life.name);
@@ -72,7 +76,7 @@ export class Output {
 
   #step(allowed: number): void {
     const [world, life] = [this.#world, this.#life];
-    if (!life.isRunning || life.restarts !== this.#start) return;
+    if (!life.isRunning || life.restarts !== this.#start || life.current !== this.#index) return;
     const { log } = life;
     const now = world.clock.now();
     const speaksForIt = ({ printedAt, left, stripped, erased }: Life): boolean =>

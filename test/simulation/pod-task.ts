@@ -3,6 +3,7 @@ import { isFinished, type Pod } from '../../src/api/kubernetes.ts';
 import { formatTime } from '../../src/util/time.ts';
 import { PODS } from '../../src/kube/resources.ts';
 import { Output } from './output.ts';
+import { PackLoop } from './pack-loop.ts';
 import { lacksMemory } from './resizing.ts';
 import type { Life, World } from './world.ts';
 
@@ -57,6 +58,7 @@ export class PodTask {
   #onlyTrace;
   #lastState;
   #verdict?: Verdict;
+  #loop?: PackLoop;
   #isStopping = false;
   #hasEnded = false;
   #sawDeletion = false;
@@ -91,7 +93,8 @@ export class PodTask {
     if (!this.isRunning || this.#isStopping) return false;
     this.#verdict = verdict;
     if (verdict.disrupts) this.life.disturbed = true;
-    else this.life.ownFailures++;
+    // The earlier indexes of a packed pod have used up some of its limits.
+    else if (this.life.current === this.life.index) this.life.ownFailures++;
     this.#stop(this.#pod.spec.terminationGracePeriodSeconds);
     return true;
   }
@@ -157,6 +160,7 @@ export class PodTask {
     const { life } = this;
     this.#state = { running: { startedAt: formatTime(this.#host.now()) } };
     life.isRunning = life.hasRun = true;
+    if (life.pack.length > 1) this.#loop = new PackLoop(world, life);
     const output = new Output(world, life);
     if (this.#host.isBad) {
       this.#cancelProgram = world.soon(200, 3000, () => {
@@ -176,8 +180,17 @@ export class PodTask {
       });
       return;
     }
+    this.#work(output);
+  }
+
+  #work(output: Output): void {
+    const world = this.#world;
+    const { life } = this;
     this.#cancelProgram = output.run(() => {
-      const failure = Object.keys(OWN_FAILURES).find((kind) => world.strikes(kind, 0.03, life.name));
+      const failure = Object.keys(OWN_FAILURES)
+        .filter((kind) => kind !== 'bad command' || life.current === life.index)
+        .find((kind) => world.strikes(kind, 0.03, life.name));
+      if (!failure && this.#loop?.advance()) return this.#work(new Output(world, life));
       if (failure) life.ownFailures++;
       else life.finishedWork = true;
       const reason =
@@ -194,7 +207,7 @@ export class PodTask {
 
   #stop(graceSeconds: number): void {
     if (this.#isStopping || this.#hasEnded) return;
-    this.#isStopping = true;
+    this.#isStopping = this.life.isStopping = true;
     if (!this.isRunning) return this.#state?.terminated ? this.#end() : this.#exit(NEVER_RAN);
     const world = this.#world;
     // An exit 0 in answer to a storage limit shows only in an Event, and nothing is promised about it.
@@ -209,7 +222,8 @@ export class PodTask {
     });
   }
 
-  #exit(exit): void {
+  #exit(ofProgram): void {
+    const exit = this.#loop?.exitFor(ofProgram) ?? ofProgram;
     const wasRunning = this.isRunning;
     this.#halt();
     this.life.exitCodes.push(exit.exitCode);

@@ -67,7 +67,7 @@ export class RunAccount {
     this.#checkCharges(before, status);
     this.#exclusions.changed(run, before, this.#knowsEveryCharge);
     if (this.#knowsEveryCharge && !hasEnded(before)) this.#rules.checkStatus(run, before);
-    this.#checkEnding(before, status);
+    checkEnding(this.#demand, before, status);
     this.#resizing.changed(before, status);
     if (status?.observedGeneration === run.metadata.generation && !hasEnded(status))
       this.#checkCancelled(before, status);
@@ -220,20 +220,20 @@ export class RunAccount {
     );
     this.#demand(3, isFair, `${pod} was charged to ${budget} as ${cause}, through no such fault`);
   }
+}
 
-  #checkEnding(before, status): void {
-    const final = ({ conditions, observedGeneration: _generation, ...rest }) => ({
-      ...rest,
-      conditions: conditions.filter(({ type }) => type !== 'CleanupBlocked'),
-    });
-    if (hasEnded(before))
-      return this.#demand(4, isDeepStrictEqual(final(before), final(status)), 'its ending changed');
-    const verdicts = status.conditions
-      .filter((condition) => hasEnded({ phase: condition.type }) && condition.status === 'True')
-      .map(({ type }) => type);
-    const isWhole = hasEnded(status)
-      ? verdicts.join() === status.phase && status.reason && status.completionTime && status.active === 0
-      : verdicts.length === 0 && !status.completionTime;
-    this.#demand(4, Boolean(isWhole), `only part of an ending was written, in phase ${status.phase}`);
-  }
+export function checkEnding(demand: Demand, before, status): void {
+  const final = ({ conditions, observedGeneration: _generation, ...rest }) => ({
+    ...rest,
+    conditions: conditions.filter(({ type }) => type !== 'CleanupBlocked'),
+  });
+  if (hasEnded(before))
+    return demand(4, isDeepStrictEqual(final(before), final(status)), 'its ending changed');
+  const verdicts = status.conditions
+    .filter((condition) => hasEnded({ phase: condition.type }) && condition.status === 'True')
+    .map(({ type }) => type);
+  const isWhole = hasEnded(status)
+    ? verdicts.join() === status.phase && status.reason && status.completionTime && status.active === 0
+    : verdicts.length === 0 && !status.completionTime;
+  demand(4, Boolean(isWhole), `only part of an ending was written, in phase ${status.phase}`);
 }

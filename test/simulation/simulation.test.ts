@@ -38,6 +38,7 @@ const MUST_OCCUR = [
   ['pod stalled', 'group stalled', 'slow start-up', 'quiet member', 'flood of output'],
   ['logs unreadable', 'log rotated', "node's clock jumped"],
   ['too little memory', 'healed: MemoryRaised', 'healed: MemoryNotRaised'],
+  ['packed pod', 'ended in mid-pack', 'report overwritten', 'waited for reports'],
   ['healed: LeftSpot', 'healed: BackToSpot'],
 ].flat();
 

@@ -57,9 +57,9 @@ function ruleOf(random: Random, scope: string) {
   };
 }
 
-function specOf(world: World) {
-  const { random, settings } = world;
-  const scope = settings.kind ?? random.pick(['Pod', 'Pod', 'Group', 'Group', 'ByRule']);
+function specOf(world: World, kind = world.settings.kind) {
+  const { random } = world;
+  const scope = kind ?? random.pick(['Pod', 'Pod', 'Group', 'Group', 'ByRule']);
   const isGroup = scope === 'Group';
   const hasRules = scope === 'ByRule' || random.chance(0.4);
   const gang = random.chance(0.25) ? { minMembers: random.pick([undefined, undefined, 2]) } : undefined;
@@ -87,14 +87,36 @@ function specOf(world: World) {
   };
 }
 
+function packedSpecOf(world: World) {
+  const { random } = world;
+  const spec = specOf(world, 'Pod');
+  const worker = roleOf(random, 'worker', 1, {
+    replicas: random.between(6, 24),
+    indexesPerPod: random.between(2, 8),
+    parallelism: random.pick([undefined, 1, 2, 3, 4]),
+    elastic: random.chance(0.35),
+  });
+  worker.template.spec.containers[0].command = ['work'];
+  const rule = { action: random.pick(['FailRun', 'FailIndex', 'RetryFree']), exitCodes: { in: [42] } };
+  return {
+    ...spec,
+    roles: [worker],
+    gang: spec.gang && { minMembers: 1 },
+    retries: { ...spec.retries, disruptions: 100, rules: spec.retries.rules && [rule] },
+    completion: { continueOnIndexFailure: random.chance(0.7) },
+    service: random.pick(['Headless', 'None']),
+  };
+}
+
 function createRun(world: World, name: string): void {
   const metadata = { name, namespace: NAMESPACE };
   if (world.server.get(RUNS, metadata)) return;
-  const written = specOf(world);
+  const isPacked = world.settings.kind === 'Packed';
+  const written = isPacked ? packedSpecOf(world) : specOf(world);
   const annotations = askForResizing(
     world,
     written.roles.map((role) => role.template),
-    Boolean(written.retries.rules),
+    isPacked || Boolean(written.retries.rules),
   );
   const { spec } = world.server.create(
     RUNS,
@@ -107,7 +129,7 @@ function createRun(world: World, name: string): void {
 
 export function submit(world: World, name: string): void {
   const { kind } = world.settings;
-  const isJob = kind ? kind === 'Job' : world.random.chance(0.35);
+  const isJob = kind && kind !== 'Packed' ? kind === 'Job' : world.random.chance(0.35);
   (isJob ? createJob : createRun)(world, name);
 }
 

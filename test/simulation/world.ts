@@ -4,9 +4,11 @@ import { SimulatedServer } from '../../src/sandbox/simulated/server.ts';
 import type { KubeletLog } from '../support/kubelet-log.ts';
 import { checkFence } from './fence.ts';
 import { Random } from './random.ts';
+import { decode } from './reading.ts';
 import { VirtualClock } from './virtual-clock.ts';
 
 export const NAMESPACE = 'default';
+const PACKED_EVERY = 8;
 
 /** What really happened to a pod, which no API object need show. */
 export interface Life {
@@ -19,6 +21,12 @@ export interface Life {
   role: string;
   index: number;
   attempt: number;
+  /** All the indexes that it was given, from `index` on, and the one that it has got to. */
+  pack: number[];
+  current: number;
+  /** It was killed after its program had replaced the report. */
+  isUnreported?: boolean;
+  isStopping?: boolean;
   createdAt: number;
   /** The node that it was given, and when. */
   node?: string;
@@ -57,11 +65,15 @@ export interface Life {
   wasStalled?: boolean;
 }
 
+/** A pod's journal: the indexes whose work it did. */
+export const doneBy = ({ pack, current, finishedWork }: Life): number[] =>
+  pack.filter((index) => index < current || (index === current && finishedWork));
+
 export interface Settings {
   trace?: (line: string) => void;
   /** These kinds of fault are frequent, and no other occurs. */
   only?: string[];
-  /** All work is of this kind: `Job`, or a Run of this restart scope. */
+  /** All work is of this kind: `Job`, `Packed`, or a Run of this restart scope. */
   kind?: string;
   steady?: boolean;
 }
@@ -82,13 +94,17 @@ export class World {
   /** The nodes that the API server cannot reach, and until when no log can be read. */
   readonly cutOff = new Set<string>();
   logsFailUntil = 0;
+  /** The nodes to which anything has ever happened. */
+  readonly troubled = new Set<string>();
   readonly #lives = new Map<string, Life>();
   readonly #rates = new Map<string, number>();
   readonly settings: Settings;
 
   constructor(seed: number, settings: Settings) {
     this.random = new Random(seed);
-    this.settings = settings;
+    // Packed work has seeds of its own, which leaves the others as they were when they found their faults.
+    const isPacked = seed % PACKED_EVERY === 0 && !settings.only;
+    this.settings = { ...settings, kind: settings.kind ?? (isPacked ? 'Packed' : undefined) };
     this.server.admit = checkFence;
     this.isSteady = this.random.chance(0.15) || settings.steady === true;
   }
@@ -113,6 +129,8 @@ export class World {
         jobUid,
         role: label('role'),
         index: Number(label('index')),
+        pack: decode(pod.metadata.annotations?.['holdfast.dev/indexes'] ?? label('index')),
+        current: Number(label('index')),
         attempt: Number(label('attempt')),
         createdAt: this.clock.now(),
         isRunning: false,

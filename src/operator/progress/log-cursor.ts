@@ -67,13 +67,15 @@ export class LogCursor {
     if (tail.finding !== 'Quiet') this.lastLines = [];
     else if (mustBeSure) this.lastLines = tail.lastLines;
     const wasRotated = mustBeSure && this.#hadOutput && tail.bookmark.length === 0;
-    if (wasRotated) return this.#afterRotation(tail);
+    const finding = wasRotated ? this.#afterRotation(tail) : tail.finding;
+    const startsAnew = isPacked && (finding === 'Gap' || tail.mayHaveBegun);
+    if (wasRotated) return { finding, startsAnew };
     this.#listener?.close();
     return {
-      finding: tail.finding,
+      finding,
       sign: tail.sign && { at, pod, line: tail.sign.line },
       heldBack: tail.heldBack,
-      startsAnew: isPacked && tail.mayHaveBegun,
+      startsAnew,
     };
   }
 
@@ -83,9 +85,9 @@ export class LogCursor {
   }
 
   /** A log that is empty at two reads may have been filled and rotated between them. Only a stream can tell. */
-  #afterRotation({ finding }: Tail): Reading {
-    if (this.#listener?.isQuiet) return { finding };
+  #afterRotation({ finding }: Tail): Tail['finding'] {
+    if (this.#listener?.isQuiet) return finding;
     if (!this.#closed) this.#listener = this.#reader.listen(this.log);
-    return { finding: 'Gap' };
+    return 'Gap';
   }
 }

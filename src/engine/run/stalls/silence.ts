@@ -53,7 +53,13 @@ export function afterRound(
   before: Silence,
   { finding, waited, endsStartup, startsAnew, heldBack }: Round,
 ): Silence {
-  const next = { ...before, finding, watched: before.watched + waited, blindRounds: before.blindRounds + 1 };
+  const next = {
+    ...before,
+    finding,
+    watched: startsAnew ? 0 : before.watched + waited,
+    isStartingUp: before.isStartingUp || startsAnew === true,
+    blindRounds: before.blindRounds + 1,
+  };
   if (finding === 'Unreadable') return next;
   if (finding === 'Gap') return { ...next, length: 0 };
   Object.assign(next, { blindRounds: 0, heldBack: heldBack ?? false });
@@ -65,8 +71,7 @@ export function afterRound(
     length: 0,
     longest,
     hasProgressed: true,
-    watched: startsAnew ? 0 : next.watched,
-    isStartingUp: (before.isStartingUp || startsAnew === true) && !endsStartup,
+    isStartingUp: next.isStartingUp && !endsStartup,
   };
 }
 
