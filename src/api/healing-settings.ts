@@ -12,6 +12,7 @@ export const HEALING_SETTINGS: Record<string, string[]> = {
   [`${GROUP}/stall-seconds`]: ['progress', 'stallSeconds'],
   [`${GROUP}/startup-seconds`]: ['progress', 'startupSeconds'],
   [`${GROUP}/progress-pattern`]: ['progress', 'pattern'],
+  [`${GROUP}/checkpoint-pattern`]: ['progress', 'checkpointPattern'],
   [`${GROUP}/max-memory`]: ['retries', 'memory', 'max'],
   [`${GROUP}/leave-spot-after`]: ['retries', 'leaveSpotAfter'],
 };

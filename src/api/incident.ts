@@ -4,7 +4,16 @@ import { customResourceDefinition, objectSchema, openApiSchema } from './crd.ts'
 import type { KubeObject, Manifest } from './kubernetes.ts';
 import { verdictSchema } from './verdict.ts';
 
+const account = z.object({
+  labels: z.record(z.string(), z.string()).describe('Its values for the labels that the daily totals keep.'),
+  capacity: z.string().optional().describe("Its node's capacity type: spot, on-demand or reserved."),
+  cpus: z.number().min(0).describe('The CPUs that it requested.'),
+  gpus: z.number().min(0).describe('Its GPUs.'),
+  inGroup: z.boolean().optional().describe("Its Run's members restart together."),
+});
+
 const specSchema = verdictSchema.extend({
+  account: account.optional().describe('Where its time goes in the daily totals.'),
   chargedTo: z
     .enum(['failures', 'disruptions', 'nothing'])
     .optional()

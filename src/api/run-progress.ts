@@ -11,6 +11,10 @@ export const STARTUP_FACTOR = 4;
 export const INVALID_PATTERN = 'must be a valid regular expression, without look-around or back-references';
 
 const seconds = z.int32().min(0);
+const pattern = z
+  .string()
+  .max(256)
+  .refine((source) => compilePattern(source) !== undefined, INVALID_PATTERN);
 
 export const progressSchema = z.strictObject({
   stallSeconds: seconds
@@ -23,13 +27,15 @@ export const progressSchema = z.strictObject({
     .describe(
       `No pod is stopped as Stalled until its containers have run for this long, or a line has matched pattern. Default: ${STARTUP_FACTOR} times stallSeconds.`,
     ),
-  pattern: z
-    .string()
-    .max(256)
-    .refine((source) => compilePattern(source) !== undefined, INVALID_PATTERN)
+  pattern: pattern
     .optional()
     .describe(
       'A regular expression for the log lines that are a sign of progress. Default, or empty: any output.',
+    ),
+  checkpointPattern: pattern
+    .optional()
+    .describe(
+      'A regular expression for the log lines that say that a checkpoint has been saved. Work before the last one does not count as lost. It needs no stallSeconds.',
     ),
 });
 

@@ -186,11 +186,11 @@ export const SPEC_RULES: SpecRule[] = [
         roles?.some((name) => !hasRole(spec, name)) ? [['retries', 'rules', i, 'roles']] : [],
       ),
   },
-  {
-    message: `progress.pattern ${INVALID_PATTERN}`,
-    offenders: ({ progress }) =>
-      progress?.pattern === undefined || compilePattern(progress.pattern) ? [] : [['progress', 'pattern']],
-  },
+  ...(['pattern', 'checkpointPattern'] as const).map((field) => ({
+    message: `progress.${field} ${INVALID_PATTERN}`,
+    offenders: ({ progress }: RunSpec) =>
+      progress?.[field] === undefined || compilePattern(progress[field]) ? [] : [['progress', field]],
+  })),
   {
     message: 'succeedWhen must name roles of this Run',
     cel: '!has(self.completion.succeedWhen) || self.completion.succeedWhen.all(w, !has(w.role) || self.roles.exists(o, o.name == w.role))',

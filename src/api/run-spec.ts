@@ -306,7 +306,9 @@ export const runSpecSchema = z.strictObject({
       "Starts the pods all or nothing, through Volcano's scheduler or the coscheduling plugin if one is installed. restartScope Group implies it.",
     ),
   retries: retries.prefault({}).describe('The two retry budgets and their rules. Mutable.'),
-  progress: progressSchema.optional().describe('How to tell that a pod hangs, and when to stop it. Mutable.'),
+  progress: progressSchema
+    .optional()
+    .describe("What its pods' logs tell: that one hangs, or has saved a checkpoint. Mutable."),
   completion: completion.prefault({}).describe('What counts as success.'),
   deadlines: deadlines.prefault({}).describe('Time limits. Mutable.'),
   protection: z

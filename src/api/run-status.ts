@@ -73,7 +73,14 @@ export const runStatusSchema = z.object({
   disruptions: count.describe('Pod endings charged to the cluster.'),
   failuresByCause: z.record(z.string(), count).optional().describe('The failures, by cause.'),
   disruptionsByCause: z.record(z.string(), count).optional().describe('The disruptions, by cause.'),
-  lostSeconds: count.describe('Running time of the pods whose endings were charged, summed.'),
+  lostSeconds: count.describe(
+    "Pod time that must be done again: from each badly ended pod's start, or its last checkpoint, to its end.",
+  ),
+  maybeSavedSeconds: count
+    .optional()
+    .describe('The part of lostSeconds that the program may have saved, since no checkpoint could be seen.'),
+  usefulSeconds: count.optional().describe('The time of ended pods whose work was kept.'),
+  runningSince: time.optional().describe('When the pods that are running began their work, on average.'),
   roles: z.array(roleStatus).describe('Progress by role.'),
   recentEndings: z
     .array(ending)

@@ -38,10 +38,20 @@ const protection = z.object({
   explanation: z.string().describe('Why they did not hold, or that there were none.'),
 });
 
-const lost = z.object({
-  seconds: seconds.describe('How long the pod had run.'),
+const amount = z.object({
+  seconds: seconds.describe('Pod time.'),
   cpuSeconds: seconds.describe('That time, multiplied by the CPUs that it requested.'),
   gpuSeconds: seconds.describe('That time, multiplied by its GPUs.'),
+});
+
+const checkpoint = z.object({
+  time: time.optional().describe('When the last one was saved. Absent if none was seen.'),
+});
+
+const firstCause = z.object({
+  pod: z.string().describe('The member that it befell.'),
+  cause: z.string().describe('Why that member ended.'),
+  actor: actor.optional().describe('Who was behind it.'),
 });
 
 export const verdictSchema = z.object({
@@ -68,12 +78,26 @@ export const verdictSchema = z.object({
   beganAt: time
     .optional()
     .describe("When the ending began: the request to stop, the node's silence or the exit."),
+  endedAt: time
+    .optional()
+    .describe('When its work ended: at its exit or, if no kubelet reported one, when the ending began.'),
   exitCode: z.int().optional().describe("The deciding container's exit code, if the kubelet saw one."),
   terminationMessage: z
     .string()
     .optional()
     .describe("That container's last words, cut short. May hold log lines."),
-  lost: lost.optional().describe('The work that a bad ending threw away, if it kept no checkpoint.'),
+  lost: amount
+    .optional()
+    .describe('The work that a bad ending threw away: from its start or last checkpoint to its end.'),
+  checkpoint: checkpoint
+    .optional()
+    .describe('Present if its log was read for checkpoints. Without it, lost is an upper bound.'),
+  firstCause: firstCause
+    .optional()
+    .describe("The ending that brought its Run's group down, under which its loss is counted."),
+  alsoLost: amount
+    .optional()
+    .describe("The work of its group's members that had finished, and must run again."),
   evidence: z.array(fact).describe('What the verdict rests on.'),
   timeline: z
     .array(fact)
@@ -93,6 +117,7 @@ export type Verdict = z.output<typeof verdictSchema> & {
   /** Only in a report: its Run has excused this failure, or the one that it followed. */
   excused?: boolean;
 };
+export type Amount = z.output<typeof amount>;
 export type VerdictFact = z.output<typeof fact>;
 export type NextStep = z.output<typeof nextStep>;
 

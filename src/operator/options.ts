@@ -25,6 +25,8 @@ export interface OperatorOptions
   /** Without it, this must be the only operator of its namespaces. */
   election?: Election;
   retention?: Partial<Retention>;
+  /** The labels by which the daily totals are kept. */
+  reportLabels?: readonly string[];
   /** Controllers whose pods are recorded although they are not batch pods, by kind. */
   alsoRecord?: readonly string[];
   /** Record other controllers' pods, and write nothing but Incidents. */

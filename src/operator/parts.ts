@@ -5,6 +5,7 @@ import { OtherPods } from './caches/other-pods.ts';
 import { ClusterState } from './caches/cluster-state.ts';
 import type { Context } from './context.ts';
 import { DispatcherController } from './dispatchers/dispatcher-controller.ts';
+import { Filer } from './incidents/filing.ts';
 import { IncidentStore } from './incidents/incident-store.ts';
 import { OtherEndings } from './incidents/other-endings.ts';
 import { Recorder } from './incidents/recorder.ts';
@@ -78,7 +79,8 @@ export function assemble(context: Context, options: OperatorOptions): Parts {
     options.retention ?? {};
   const clusterState = new ClusterState(context);
   const incidents = new IncidentStore(context, { maxAge, maxCount });
-  const recorder = new Recorder(context, clusterState, incidents);
+  const filer = new Filer(clusterState, options.reportLabels);
+  const recorder = new Recorder(context, clusterState, incidents, filer);
   const others = new OtherPods(context, clusterState.workloads, options.alsoRecord);
   const otherEndings = new OtherEndings(context, others, clusterState, recorder);
   const controllers = (options.observeOnly ? observing : acting)(

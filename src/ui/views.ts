@@ -88,7 +88,7 @@ export class Views {
     if (inputs) collector.inputs = inputs.lists;
     const recalled = stillUseful(this.#recalled.get(key)?.endings ?? [], collector);
     for (const verdict of recalled) collector.addVerdict(verdict);
-    const { verdicts, notes } = buildReport(collector, { now: clock.now() });
+    const { verdicts, notes } = buildReport(collector, { now: clock.now(), isLive: true });
     const drawing = drawingOf(collector, { verdicts, notes: [...notes, ...inputNotes] });
     const seen = verdicts.filter(
       ({ cause, waiting, uid = '' }) => cause !== 'NotEnded' && !waiting && collector.pods.has(uid),

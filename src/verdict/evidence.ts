@@ -97,6 +97,14 @@ export interface Outage {
   until?: number;
 }
 
+/** The last checkpoint that a log has shown, if it has shown any. */
+export interface Checkpoint {
+  /** By the node's clock, like its containers' times. */
+  at?: number;
+  /** Some later lines could not be read. */
+  mayBeLater?: boolean;
+}
+
 export interface PodEvidence {
   /** The last copy seen. */
   pod: Pod;
@@ -120,6 +128,8 @@ export interface PodEvidence {
   requests?: readonly ApiRequest[];
   /** What other programs' logs say about the same objects. Others are ignored. */
   logs?: readonly Clue[];
+  /** Present if its log, or its group's, has been read for checkpoints. */
+  checkpoint?: Checkpoint;
   /** The PodDisruptionBudgets that select the pod, by name. */
   disruptionBudgets?: readonly string[];
 }

@@ -5,6 +5,7 @@ import { plural } from '../util/text.ts';
 import type { Note, Report, Verdict } from '../api/verdict.ts';
 import { notesAcrossPods } from './across-pods.ts';
 import type { Collector } from './collector.ts';
+import { accountNote } from './report/account-note.ts';
 import { Archive } from './report/archive.ts';
 import { groupBy } from '../util/grouping.ts';
 import { predates } from './report/endings.ts';
@@ -22,6 +23,8 @@ const MAX_NODES = 1000;
 /** `namespace` narrows a report that has no target. */
 export interface ReportOptions {
   now: number;
+  /** The objects are the cluster's present ones, and not a dump's. */
+  isLive?: boolean;
   namespace?: string;
 }
 
@@ -113,7 +116,12 @@ function withoutEchoes(notes: Note[]): Note[] {
   );
 }
 
-function notesOn(archive: Archive, verdicts: readonly Verdict[], namespace: string | undefined): Note[] {
+function notesOn(
+  archive: Archive,
+  verdicts: readonly Verdict[],
+  namespace: string | undefined,
+  now?: number,
+): Note[] {
   const { target } = archive.collector;
   const jobs = jobsIn(archive, verdicts).filter((job) => agree(job.namespace, namespace));
   const bad = badEndings(verdicts);
@@ -145,7 +153,11 @@ function notesOn(archive: Archive, verdicts: readonly Verdict[], namespace: stri
     return isUnexplained ? suspicions(archive, jobs) : aboutPod;
   }
   const own = jobs.filter(({ kind, name }) => isKind(target, kind) && name === target.name);
-  const notes = own.flatMap((job) => [summary(jobSummary(job, own.length > 1)), ...jobNotes(job)]);
+  const notes = own.flatMap((job) => [
+    summary(jobSummary(job, own.length > 1)),
+    ...accountNote(job, now),
+    ...jobNotes(job),
+  ]);
   if (own.length === 0) notes.push(summary(`Nothing mentions ${target.kind} ${target.name}.`));
   const hasSucceeded = own.some(({ history }) => isSuccess(endCondition(history?.object)));
   if (isUnexplained && (bad.length > 0 || !hasSucceeded)) return [...notes, ...suspicions(archive, [])];
@@ -171,7 +183,7 @@ export function buildReport(collector: Collector, options: ReportOptions): Repor
   const archive = new Archive(collector, options.now);
   const namespace = collector.target?.namespace ?? options.namespace;
   const { verdicts, leftOut, ofEarlierJobs } = judgeAll(archive, namespace);
-  const notes = notesOn(archive, verdicts, namespace);
+  const notes = notesOn(archive, verdicts, namespace, options.isLive ? options.now : undefined);
   // A node's own pods say nothing of how their jobs did elsewhere.
   if (!collector.target || !isKind(collector.target, 'Node')) notes.push(...notesAcrossPods(verdicts));
   for (const verdict of verdicts) {

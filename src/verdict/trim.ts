@@ -41,7 +41,7 @@ const POD_STATE = [
 ] as const;
 
 /** Copies made field by field share a shape. V8 gives each `{ ...copy, more }` its own, and reads those ten times slower. */
-function pick<T extends object, K extends keyof T>(object: T, ...keys: K[]): Pick<T, K> {
+export function pick<T extends object, K extends keyof T>(object: T, ...keys: K[]): Pick<T, K> {
   const copy: Partial<T> = {};
   for (const key of keys) if (object[key] !== undefined) copy[key] = object[key];
   return copy as Pick<T, K>;

@@ -8,6 +8,9 @@ import { nodePoolOf } from '../api/node-pool.ts';
 import { oneLine, truncate } from '../util/text.ts';
 import { formatTime, parseTime } from '../util/time.ts';
 import type { NextStep, Verdict } from '../api/verdict.ts';
+import { amountOf, rounded } from './account/amounts.ts';
+import { storedCheckpoint } from './account/group-loss.ts';
+import { podTime } from './account/pod-time.ts';
 import { classify } from './classify.ts';
 import type { Judgement, PodEvidence } from './evidence.ts';
 import { lastWords } from './last-words.ts';
@@ -20,7 +23,7 @@ import { laterNodeRemoval, storedFacts, timelineOf } from './report/timeline.ts'
 import { type RelevantEvidence, relevantEvidence, namedRuns } from './rules/relevant-evidence.ts';
 import { earlierExits, type Exit, isMadeUp, readExits } from './rules/exits.ts';
 import { describeDeath, sidecarDeaths } from './rules/sidecars.ts';
-import { earliest, SECOND } from './timing.ts';
+import { earliest } from './timing.ts';
 
 const MAX_SUMMARY = 400;
 const MAX_SIDECAR_REMARKS = 3;
@@ -43,11 +46,20 @@ function decidingExit(evidence: RelevantEvidence): Exit | undefined {
   return real.find(({ code }) => code !== 0) ?? real[0];
 }
 
-function lostWork(pod: Pod, startedAt: number | undefined, endedAt: number | undefined): Verdict['lost'] {
-  if (startedAt === undefined || endedAt === undefined) return undefined;
-  const seconds = Math.max(0, Math.round((endedAt - startedAt) / SECOND));
-  const { cpus, gpus } = heldResources(pod);
-  return { seconds, cpuSeconds: Math.round(seconds * cpus), gpuSeconds: Math.round(seconds * gpus) };
+function timeOf(
+  evidence: RelevantEvidence,
+  judgement: Judgement,
+): Pick<Verdict, 'endedAt' | 'lost' | 'checkpoint'> {
+  const time = judgement.cause === 'NotEnded' ? undefined : podTime(evidence, judgement);
+  if (!time) return {};
+  const endedAt = formatTime(time.until);
+  if (judgement.cause === 'Completed') return { endedAt };
+  const { checkpoint, pod } = evidence;
+  return {
+    endedAt,
+    lost: rounded(amountOf(time.lostSeconds, heldResources(pod))),
+    checkpoint: storedCheckpoint(checkpoint),
+  };
 }
 
 function remarksOn(evidence: RelevantEvidence, judgement: Judgement): string[] {
@@ -118,7 +130,7 @@ export function verdictOf(given: PodEvidence, judgement: Judgement = classify(gi
     beganAt: beganAt === undefined ? undefined : formatTime(beganAt),
     exitCode: exit?.code,
     terminationMessage: lastWords(exit?.message),
-    lost: category === 'None' ? undefined : lostWork(pod, startedAt, exit?.at ?? beganAt),
+    ...timeOf(evidence, judgement),
     evidence: storedFacts(judgement.facts),
     timeline: timelineOf(evidence, judgement, startedAt),
     alternatives: judgement.alternatives ?? [],

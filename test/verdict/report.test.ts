@@ -106,7 +106,7 @@ describe('a report on a job', () => {
     ];
     const pods = ['a', 'b'].map((name) => evictedWith({ name, uid: name }, { containers }));
     expect(note([...pods, member('Job', 'c', exited(1, 9))], 'job/train', 'Endings')).toBe(
-      'Bad endings by cause: 2 Evicted, 1 Error. Lost: 3 CPU-hours and 4 GPU-hours.',
+      'Bad endings by cause: 2 Evicted, 1 Error. Lost: up to 3 CPU-hours and 4 GPU-hours.',
     );
   });
 

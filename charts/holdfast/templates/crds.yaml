@@ -611,7 +611,7 @@ spec:
                               maxLength: 63
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                 progress:
-                  description: "How to tell that a pod hangs, and when to stop it. Mutable."
+                  description: "What its pods' logs tell: that one hangs, or has saved a checkpoint. Mutable."
                   type: object
                   properties:
                     stallSeconds:
@@ -626,6 +626,10 @@ spec:
                       maximum: 2147483647
                     pattern:
                       description: "A regular expression for the log lines that are a sign of progress. Default, or empty: any output."
+                      type: string
+                      maxLength: 256
+                    checkpointPattern:
+                      description: A regular expression for the log lines that say that a checkpoint has been saved. Work before the last one does not count as lost. It needs no stallSeconds.
                       type: string
                       maxLength: 256
                 completion:
@@ -887,7 +891,21 @@ spec:
                   type: integer
                   minimum: 0
                   maximum: 9007199254740991
-                  description: "Running time of the pods whose endings were charged, summed."
+                  description: "Pod time that must be done again: from each badly ended pod's start, or its last checkpoint, to its end."
+                maybeSavedSeconds:
+                  description: "The part of lostSeconds that the program may have saved, since no checkpoint could be seen."
+                  type: integer
+                  minimum: 0
+                  maximum: 9007199254740991
+                usefulSeconds:
+                  description: The time of ended pods whose work was kept.
+                  type: integer
+                  minimum: 0
+                  maximum: 9007199254740991
+                runningSince:
+                  description: "When the pods that are running began their work, on average."
+                  type: string
+                  format: date-time
                 roles:
                   type: array
                   description: Progress by role.
@@ -1265,6 +1283,10 @@ spec:
                   description: "When the ending began: the request to stop, the node's silence or the exit."
                   type: string
                   format: date-time
+                endedAt:
+                  description: "When its work ended: at its exit or, if no kubelet reported one, when the ending began."
+                  type: string
+                  format: date-time
                 exitCode:
                   description: "The deciding container's exit code, if the kubelet saw one."
                   type: integer
@@ -1274,7 +1296,7 @@ spec:
                   description: "That container's last words, cut short. May hold log lines."
                   type: string
                 lost:
-                  description: "The work that a bad ending threw away, if it kept no checkpoint."
+                  description: "The work that a bad ending threw away: from its start or last checkpoint to its end."
                   type: object
                   required: [seconds, cpuSeconds, gpuSeconds]
                   properties:
@@ -1282,7 +1304,57 @@ spec:
                       type: integer
                       minimum: 0
                       maximum: 9007199254740991
-                      description: How long the pod had run.
+                      description: Pod time.
+                    cpuSeconds:
+                      type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
+                      description: "That time, multiplied by the CPUs that it requested."
+                    gpuSeconds:
+                      type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
+                      description: "That time, multiplied by its GPUs."
+                checkpoint:
+                  description: "Present if its log was read for checkpoints. Without it, lost is an upper bound."
+                  type: object
+                  properties:
+                    time:
+                      description: When the last one was saved. Absent if none was seen.
+                      type: string
+                      format: date-time
+                firstCause:
+                  description: "The ending that brought its Run's group down, under which its loss is counted."
+                  type: object
+                  required: [pod, cause]
+                  properties:
+                    pod:
+                      type: string
+                      description: The member that it befell.
+                    cause:
+                      type: string
+                      description: Why that member ended.
+                    actor:
+                      description: Who was behind it.
+                      type: object
+                      required: [kind]
+                      properties:
+                        kind:
+                          type: string
+                          description: "What it is: User, ServiceAccount, ClusterAutoscaler, Karpenter, KEDA and others."
+                        username:
+                          description: The name under which it called the API server.
+                          type: string
+                alsoLost:
+                  description: "The work of its group's members that had finished, and must run again."
+                  type: object
+                  required: [seconds, cpuSeconds, gpuSeconds]
+                  properties:
+                    seconds:
+                      type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
+                      description: Pod time.
                     cpuSeconds:
                       type: integer
                       minimum: 0
@@ -1374,6 +1446,30 @@ spec:
                       command:
                         type: string
                         description: A shell command or a log query.
+                account:
+                  description: Where its time goes in the daily totals.
+                  type: object
+                  required: [labels, cpus, gpus]
+                  properties:
+                    labels:
+                      type: object
+                      description: Its values for the labels that the daily totals keep.
+                      additionalProperties:
+                        type: string
+                    capacity:
+                      description: "Its node's capacity type: spot, on-demand or reserved."
+                      type: string
+                    cpus:
+                      type: number
+                      minimum: 0
+                      description: The CPUs that it requested.
+                    gpus:
+                      type: number
+                      minimum: 0
+                      description: Its GPUs.
+                    inGroup:
+                      description: Its Run's members restart together.
+                      type: boolean
                 chargedTo:
                   description: "Which of its Run's budgets paid for the ending. It never changes. Absent for other controllers' pods, and for a group's members until the group's first cause is known."
                   type: string
@@ -2329,7 +2425,7 @@ spec:
                                   maxLength: 63
                                   pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                     progress:
-                      description: "How to tell that a pod hangs, and when to stop it. Mutable."
+                      description: "What its pods' logs tell: that one hangs, or has saved a checkpoint. Mutable."
                       type: object
                       properties:
                         stallSeconds:
@@ -2344,6 +2440,10 @@ spec:
                           maximum: 2147483647
                         pattern:
                           description: "A regular expression for the log lines that are a sign of progress. Default, or empty: any output."
+                          type: string
+                          maxLength: 256
+                        checkpointPattern:
+                          description: A regular expression for the log lines that say that a checkpoint has been saved. Work before the last one does not count as lost. It needs no stallSeconds.
                           type: string
                           maxLength: 256
                     completion:

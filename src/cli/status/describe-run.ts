@@ -6,6 +6,13 @@ import type { RunStatus } from '../../api/run-status.ts';
 import { plural } from '../../util/text.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
 import type { Obstacle } from '../../engine/run/world.ts';
+import {
+  accountOfRun,
+  checkpointAdvice,
+  goodputWords,
+  type JobAccount,
+  lostWords,
+} from '../../verdict/account/job-account.ts';
 import { table } from '../common/table.ts';
 import { NO_OPERATOR, type StuckRuns } from './stuck.ts';
 import { failedRows, inputOfMember, longestRunning, timeLeft } from './sweep.ts';
@@ -46,6 +53,15 @@ function progressRows({ lastProgress, completionTime }: RunStatus, now: number):
       `${formatDuration(now - (parseTime(time) ?? now))} ago, from ${pod}${line ? `: ${line}` : ''}`,
     ],
   ];
+}
+
+function accountRows(account: JobAccount | undefined): string[][] {
+  if (!account) return [];
+  return [
+    ['Time lost', `${lostWords(account)} of pod time`],
+    ['Goodput', goodputWords(account) ?? ''],
+    ['Checkpoints', checkpointAdvice(account) ?? ''],
+  ].filter(([, words]) => words);
 }
 
 function paceRows(status: RunStatus, sweep: SweepView | undefined, now: number): string[][] {
@@ -98,7 +114,7 @@ export function summary(run: Run, now: number, blocker?: Obstacle, sweep?: Sweep
       ? [['Excused', `${number(status.excused)} of those, which count against no limit`]]
       : []),
     ['Disruptions', byCause(status.disruptions, status.disruptionsByCause)],
-    ['Time lost', `${formatDuration(status.lostSeconds * 1000)} of pod time`],
+    ...accountRows(accountOfRun(run, now)),
   ];
   const decisions = Object.values(status.healingByKind ?? {}).reduce((sum, count) => sum + count, 0);
   if (decisions > 0) rows.push(['Healing', byCause(decisions, status.healingByKind)]);

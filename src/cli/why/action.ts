@@ -33,7 +33,7 @@ export async function why(words: string[], options: WhyOptions): Promise<void> {
     ? fromFiles(target, files, { ...options, namespace })
     : fromCluster(target, options));
   const now = Date.now();
-  const { verdicts, notes } = buildReport(collector, { now, namespace });
+  const { verdicts, notes } = buildReport(collector, { now, namespace, isLive: !files });
   const gather = files
     ? [...whatToGather(collector, verdicts), ...unusedClues(collector, { verdicts, notes })]
     : [];

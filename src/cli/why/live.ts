@@ -79,7 +79,7 @@ class ClusterReader {
   #readIncidents(): Promise<boolean> {
     return this.#reads.each(INCIDENTS, { namespace: this.#target.namespace }, ({ spec }) => {
       // Those of other pods too, since they show which of a job's failures are accounted for.
-      const { chargedTo: _chargedTo, ...verdict } = spec;
+      const { chargedTo: _chargedTo, account: _account, ...verdict } = spec;
       this.#collector.addVerdict(verdict);
       if (!isAbout(this.#target, spec)) return;
       this.#podNames.add(spec.pod);

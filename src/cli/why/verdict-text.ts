@@ -1,8 +1,8 @@
 /** Verdicts as text: one in full, or a group of like ones in a few lines. */
 import { groupBy } from '../../util/grouping.ts';
 import { oneLine, plural } from '../../util/text.ts';
-import { formatDuration } from '../../util/time.ts';
 import type { NextStep, Verdict, VerdictFact } from '../../api/verdict.ts';
+import { lostWords } from '../../verdict/account/job-account.ts';
 import { listed } from '../../verdict/report/job-notes.ts';
 
 const NAMES_IN_BRIEF = 3;
@@ -88,8 +88,14 @@ function adviceLines(verdict: Verdict, remarks: readonly string[], once: Once): 
   ];
 }
 
+function lostWork({ lost, checkpoint }: Verdict): string | undefined {
+  if (!lost || (lost.seconds === 0 && !checkpoint?.time)) return undefined;
+  const since = checkpoint?.time ? `, since the checkpoint at ${checkpoint.time}` : '';
+  return `${lostWords({ lostSeconds: lost.seconds, upTo: !checkpoint })} of work${since}`;
+}
+
 export function fullLines(verdict: Verdict, once: Once): string[] {
-  const { cause, category, confidence, actor, timeline, evidence, lost, collateralOf, summary } = verdict;
+  const { cause, category, confidence, actor, timeline, evidence, collateralOf, summary } = verdict;
   const inTimeline = new Set(timeline.map(factLine));
   const isNamed = actor?.username !== undefined && summary.includes(actor.username);
   return [
@@ -99,7 +105,7 @@ export function fullLines(verdict: Verdict, once: Once): string[] {
     ...row('Confidence', confidence),
     ...row('Actor', actor?.username && !isNamed ? `${actor.username} (${actor.kind})` : undefined),
     ...row('Follows', collateralOf && `the ending of ${collateralOf}`),
-    ...row('Lost', lost?.seconds ? `${formatDuration(lost.seconds * 1000)} of work` : undefined),
+    ...row('Lost', lostWork(verdict)),
     ...lastWordLines(verdict),
     ...section('Timeline', [...inTimeline]),
     ...section(

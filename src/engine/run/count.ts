@@ -5,6 +5,7 @@ import type { RunSpec } from '../../api/run-spec.ts';
 import { classify } from '../../verdict/classify.ts';
 import type { RunContext } from '../../verdict/evidence.ts';
 import { lacksShell } from '../../verdict/rules/no-shell.ts';
+import { withTime } from './account.ts';
 import { noteStrike } from './bad-nodes/strikes.ts';
 import { backoffEnd, type Charge, charge } from './budget.ts';
 import { indexCancellation } from './cancel.ts';
@@ -99,6 +100,7 @@ class Counter {
   #end(member: Member, givenUp: RunContext['givenUp'], permanent?: boolean, overLimit?: GiveUp): void {
     const { entry, index } = member;
     const counted = this.#judge(member, givenUp);
+    this.count.tally = withTime(this.#ledger, this.count.tally, counted, this.#world.now);
     if (givenUp === 'NodeLost' || counted.ending.cause === 'NodeLost') this.count.lost.push(member.pod);
     // A packed pod may have reached an index that was cancelled while the pod was being made.
     if (isClosed(entry, index)) return entry.stopping.delete(index);
@@ -148,6 +150,7 @@ class Counter {
     const earlier = restarts > charged + 1 ? this.#judge(member, 'Restarted', true) : undefined;
     for (let restart = charged + 1; restart <= restarts; restart++) {
       const counted = earlier && restart < restarts ? earlier : this.#judge(member, 'Restarted');
+      this.count.tally = withTime(this.#ledger, this.count.tally, counted, this.#world.now);
       const failure = lossOf(member, counted.ending, 'Restarted', this.#world.now);
       const loss = this.#memory.after(member, failure);
       if (loss !== failure) this.#memory.replace(member);
@@ -168,7 +171,7 @@ class Counter {
     const result = noteStrike(this.#spec, this.#ledger, before, loss, owed);
     if (result.reaction) this.count.givenUp.push(...react(this.#spec, this.#ledger, result.reaction, now));
     counted.chargedTo = result.budget;
-    this.count.tally = withLoss(this.count.tally, loss, result, loss.ranSeconds, now);
+    this.count.tally = withLoss(this.count.tally, loss, result, now);
     if (!result.givesUp)
       this.count.tally = countReclaim(this.#spec, this.#ledger, this.count.tally, loss, this.#world);
     return result;

@@ -7,6 +7,7 @@ import { hasEnded, type Run } from '../../api/run.ts';
 import { specProblems } from '../../api/run-rules.ts';
 import type { RunStatus } from '../../api/run-status.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
+import { withFinalTime } from './account.ts';
 import { inheritExclusions } from './bad-nodes/exclusions.ts';
 import { judgeNodes } from './bad-nodes/judge.ts';
 import { movePods } from './bad-nodes/moves.ts';
@@ -184,7 +185,9 @@ function end(run: Run, progress: RunState & { outcome: Outcome }, world: World):
     entry.packs.clear();
   }
   const startTime = progress.startTime ?? formatTime(world.now);
-  const status = statusOf(run, { ...progress, startTime, live: [], stopped: progress.live }, world);
+  const { ledger, live: stopped, outcome } = progress;
+  const tally = withFinalTime(ledger, progress.tally, stopped, outcome.phase === 'Succeeded', world);
+  const status = statusOf(run, { ...progress, tally, startTime, live: [], stopped }, world);
   return { ...afterEnd({ ...run, status }, world), status, change: 'urgent' };
 }
 

@@ -81,6 +81,14 @@ const groupSchema = z.looseObject({
   stopsAt: z.number().optional(),
   suspects: z.array(lossSchema),
   ranSeconds: count,
+  saved: z
+    .looseObject({
+      at: count,
+      ends: z.record(z.string(), z.number()),
+      unreadSeconds: count,
+      isRead: z.boolean().optional(),
+    })
+    .optional(),
 });
 
 const raiseSchema = z.looseObject({

@@ -142,6 +142,11 @@ export interface GroupLedger extends Attempts {
   stopsAt?: number;
   /** Running time of the current attempt's members that have ended. */
   ranSeconds: number;
+  /**
+   * Only with `progress.checkpointPattern`: the time of the attempt's last checkpoint, how many members ended in each
+   * second, the running time of those that ended before any log was read, and whether no later line was missed.
+   */
+  saved?: { at: number; ends: Record<string, number>; unreadSeconds: number; isRead?: boolean };
 }
 
 export interface Ledger {

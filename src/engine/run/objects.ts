@@ -180,7 +180,9 @@ function variablesOf(run: Run, { role, index, attempt, previousCause, settings, 
     [INPUT_VARIABLE]: input && asLiteral(input),
     ...(attempt > 0 && previousCause && { HOLDFAST_PREVIOUS_CAUSE: previousCause }),
     // Python keeps what it prints to a pipe until it has 8 KiB, and a healthy pod would look stalled.
-    ...(settings?.includes('stall-seconds') && { PYTHONUNBUFFERED: 1 }),
+    ...(settings?.some((name) => name === 'stall-seconds' || name === 'checkpoint-pattern') && {
+      PYTHONUNBUFFERED: 1,
+    }),
   });
 }
 

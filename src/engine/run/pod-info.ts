@@ -3,6 +3,7 @@ import { isFinished, type Pod, podCondition } from '../../api/kubernetes.ts';
 import { LABELS } from '../../api/names.ts';
 import { packOf } from '../../api/packs.ts';
 import { LIMITS } from '../../api/run-spec.ts';
+import { workingSince } from '../../verdict/account/pod-time.ts';
 import { faultsHarming } from '../../verdict/node-health.ts';
 import { parseTime } from '../../util/time.ts';
 
@@ -20,6 +21,7 @@ export interface PodInfo extends Identity {
   running: boolean;
   /** When its node took it up. */
   startedAt: number | undefined;
+  workingSince: number | undefined;
   ready: boolean;
   deleting: boolean;
   finished: boolean;
@@ -61,6 +63,7 @@ export function podInfoOf(pod: Pod): PodInfo | undefined {
     node: pod.spec.nodeName,
     running,
     startedAt: parseTime(pod.status?.startTime),
+    workingSince: workingSince({ pod }),
     ready,
     deleting,
     finished: isFinished(pod),

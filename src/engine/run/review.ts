@@ -3,6 +3,7 @@ import { controllerOf, isFinished, type Pod } from '../../api/kubernetes.ts';
 import { runOf } from '../../api/ownership.ts';
 import { hasEnded, mainContainersOf, type Run } from '../../api/run.ts';
 import { stallNoteOf } from '../../api/run-progress.ts';
+import { parseTime } from '../../util/time.ts';
 import { classify } from '../../verdict/classify.ts';
 import type { PodEvidence, RunContext } from '../../verdict/evidence.ts';
 import { unpacked } from '../../verdict/packed-pod.ts';
@@ -15,9 +16,15 @@ import { podInfoOf } from './pod-info.ts';
 import { attemptsOf, scopeOf } from './scopes/index.ts';
 import type { CountedEnding, World } from './world.ts';
 
+/** A pod that is released before anyone has asked it to stop shows no time for its ending, which begins now. */
+function judged(evidence: PodEvidence, now: number): CountedEnding {
+  const ending = classify(evidence);
+  const isStopping = evidence.run?.givenUp === 'Removed' && ending.beganAt === undefined;
+  return { evidence, ending: isStopping ? { ...ending, beganAt: now } : ending };
+}
+
 function judge(pod: Pod, run: RunContext, world: World): CountedEnding {
-  const evidence = { ...world.evidenceOf?.(pod), pod, run };
-  return { evidence, ending: classify(evidence) };
+  return judged({ ...world.evidenceOf?.(pod), pod, run }, world.now);
 }
 
 /** For a pod whose Run is gone or going. It is about to be deleted, unless it was orphaned. */
@@ -40,7 +47,7 @@ export function reviewAbandoned(pod: Pod, run: Run | undefined, world: World): C
     owners: [{ ...first, gone: { at } }, ...others],
     run: { ...context, givenUp: isFinished(pod) ? undefined : 'Removed' },
   };
-  return { evidence, ending: classify(evidence) };
+  return judged(evidence, world.now);
 }
 
 /** For a pod that an earlier operator counted before it crashed, or that was still running when its Run ended. */
@@ -57,7 +64,13 @@ export function reviewFormer(pod: Pod, run: Run, ledger: Ledger, world: World): 
   const seen = observe(member, spec, ledger, world);
   if (!seen.ended) {
     if (status?.phase !== 'Failed') return undefined;
-    return judge(pod, { ...context, ...stopAtEnd(run, status.reason), givenUp: 'Removed' }, world);
+    // The status has counted its time up to the Run's end.
+    const now = parseTime(status.completionTime) ?? world.now;
+    return judge(
+      pod,
+      { ...context, ...stopAtEnd(run, status.reason), givenUp: 'Removed' },
+      { ...world, now },
+    );
   }
 
   const { attempt, previousCause } = attemptsOf(ledger, member.entry, member.index);

@@ -4,6 +4,7 @@ import { PACE_CONDITIONS } from '../../api/run-progress.ts';
 import type { RunCondition, RunStatus } from '../../api/run-status.ts';
 import { oneLine, truncate } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
+import { runningSince } from './account.ts';
 import { excludedNodesOf } from './bad-nodes/exclusions.ts';
 import { type Ledger, roleLedger } from './ledger.ts';
 import { writeLedger } from './ledger-codec.ts';
@@ -94,6 +95,7 @@ export function statusOf(run: Run, progress: RunState, world: World): RunStatus 
     active: live.length,
     running: live.filter(({ info }) => info.running).length,
     ...tally,
+    runningSince: runningSince(live),
     raisedMemory: raisedMemoryOf(run.spec, ledger),
     excludedNodes: excludedNodesOf(ledger),
     roles,

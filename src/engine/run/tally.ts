@@ -14,6 +14,8 @@ export type Tally = Pick<
   | 'failuresByCause'
   | 'disruptionsByCause'
   | 'lostSeconds'
+  | 'maybeSavedSeconds'
+  | 'usefulSeconds'
   | 'recentEndings'
   | 'healingByKind'
   | 'recentHealing'
@@ -27,6 +29,9 @@ export function tallyOf(status: RunStatus | undefined): Tally {
     failuresByCause: status?.failuresByCause,
     disruptionsByCause: status?.disruptionsByCause,
     lostSeconds: status?.lostSeconds ?? 0,
+    maybeSavedSeconds: status?.maybeSavedSeconds,
+    // An earlier release did not count it, and a part of it would give a false goodput.
+    usefulSeconds: status?.usefulSeconds ?? (status?.succeeded || status?.lostSeconds ? undefined : 0),
     recentEndings: status?.recentEndings,
     healingByKind: status?.healingByKind,
     recentHealing: status?.recentHealing,
@@ -50,7 +55,6 @@ export function withLoss(
   tally: Tally,
   loss: Loss,
   charged: { budget?: Budget; excused?: boolean },
-  seconds: number,
   now: number,
 ): Tally {
   const { budget: chargedTo, excused } = charged;
@@ -62,7 +66,6 @@ export function withLoss(
     [chargedTo]: tally[chargedTo] + 1,
     [`${chargedTo}ByCause`]: { ...byCause, [cause]: (byCause?.[cause] ?? 0) + 1 },
     ...(excused && { excused: (tally.excused ?? 0) + 1 }),
-    lostSeconds: tally.lostSeconds + seconds,
     recentEndings: recentWith(tally, {
       pod,
       member: `${loss.role}/${loss.index}`,

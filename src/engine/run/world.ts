@@ -1,6 +1,6 @@
 /** What the engine is told, and what it answers. */
-import type { Budget } from '../../api/causes.ts';
 import type { InputLists } from '../../api/inputs.ts';
+import type { Budget, Cause } from '../../api/causes.ts';
 import type { Event, Node, Pod, PodSpec } from '../../api/kubernetes.ts';
 import type { LastProgress } from '../../api/run-progress.ts';
 import type { Role, RunSpec } from '../../api/run-spec.ts';
@@ -159,6 +159,7 @@ export interface CountedEnding {
 export interface GroupCharge {
   attempt: number;
   pod?: string;
+  cause?: Cause;
   budget?: Budget;
 }
 

@@ -11,6 +11,7 @@ import { budgetSelects } from '../../verdict/read/objects.ts';
 import { trimEvent } from '../../verdict/trim.ts';
 import { type Context, informerOf } from '../context.ts';
 import { Autopilot } from './autopilot.ts';
+import { Checkpoints } from './checkpoints.ts';
 import { Kinds } from './kinds.ts';
 import { Nodes } from './nodes.ts';
 import { Programs } from './programs.ts';
@@ -38,6 +39,7 @@ export class ClusterState {
   readonly workloads: Workloads;
   readonly requests: Requests;
   readonly programs: Programs;
+  readonly checkpoints: Checkpoints;
   readonly namespaces: Informer<Namespace>;
   readonly budgets: Informer<DisruptionBudget>;
   readonly newEvents = new Listeners<Event>();
@@ -52,6 +54,7 @@ export class ClusterState {
     this.workloads = new Workloads(context, this.kinds);
     this.programs = new Programs(context);
     this.requests = new Requests(context.clock);
+    this.checkpoints = new Checkpoints(context.clock);
     this.namespaces = informerOf(context, NAMESPACES, {
       trim: ({ metadata }) => ({
         metadata: { ...metadata, annotations: healingAnnotations(metadata.annotations) },
@@ -128,6 +131,7 @@ export class ClusterState {
           ),
       ],
       requests: this.requests.about(pod, owners),
+      checkpoint: this.checkpoints.of(pod),
       disruptionBudgets: this.budgetsOf(pod).map(({ metadata }) => metadata.name),
     };
   }

@@ -3,15 +3,25 @@ import type { IncidentSpec } from '../../api/incident.ts';
 import type { KubeObject, Pod } from '../../api/kubernetes.ts';
 import { API_VERSION, LABELS } from '../../api/names.ts';
 import { messageOf } from '../../util/text.ts';
+import { Listeners } from '../../util/listeners.ts';
+import { type Accounted, accountedPart } from '../../verdict/account/losses.ts';
 import { expiredIncidents, type Retention } from '../../verdict/retention.ts';
 import { createUnlessExists, type Resource } from '../../kube/api.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { INCIDENTS } from '../../kube/resources.ts';
+import type { Change } from '../../kube/store.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
 import { type Context, informerOf } from '../context.ts';
 
 const SWEEP = 'sweep';
 const SWEEP_DELAY = 1000;
+
+/** Its name, its age, and what the account reads. */
+export interface IndexedIncident extends KubeObject {
+  spec: Accounted;
+}
+
+const jobKeyOf = ({ namespace, owners }: Accounted): string => `${namespace}/${owners.at(-1)?.name}`;
 
 function labelsOf({ metadata }: Pod, { cause }: IncidentSpec): Record<string, string> {
   const run = metadata.labels?.[LABELS.run];
@@ -19,10 +29,10 @@ function labelsOf({ metadata }: Pod, { cause }: IncidentSpec): Record<string, st
 }
 
 export class IncidentStore {
+  readonly changes = new Listeners<Change<IndexedIncident>>();
   readonly #context: Context;
   readonly #retention: Retention;
-  /** Names and ages only. */
-  readonly #index: Informer<KubeObject>;
+  readonly #index: Informer<IndexedIncident>;
   readonly #sweeps: WorkQueue;
   #stopped = false;
 
@@ -35,11 +45,16 @@ export class IncidentStore {
       handle: () => this.#sweep(),
       onError: (_, error) => context.log.warn({ error: messageOf(error) }, 'cannot remove old Incidents'),
     });
-    this.#index = informerOf(context, INCIDENTS as Resource, {
-      trim: ({ metadata: { name, namespace, uid, resourceVersion, creationTimestamp } }) => ({
+    this.#index = informerOf(context, INCIDENTS as Resource<IndexedIncident>, {
+      trim: ({ metadata: { name, namespace, uid, resourceVersion, creationTimestamp }, spec }) => ({
         metadata: { name, namespace, uid, resourceVersion, creationTimestamp },
+        spec: accountedPart(spec),
       }),
-      onChange: ({ type }) => type === 'added' && this.#sweeps.addAfter(SWEEP, SWEEP_DELAY),
+      groupBy: ({ spec }) => jobKeyOf(spec),
+      onChange: (change) => {
+        if (change.type === 'added') this.#sweeps.addAfter(SWEEP, SWEEP_DELAY);
+        this.changes.tell(change);
+      },
     });
   }
 
@@ -59,6 +74,15 @@ export class IncidentStore {
 
   has({ metadata: { namespace, uid } }: Pod): boolean {
     return this.#index.store.get({ namespace, name: uid }) !== undefined;
+  }
+
+  get all(): Iterable<IndexedIncident> {
+    return this.#index.store.all.values();
+  }
+
+  /** The stored verdicts on the pods of the same job. */
+  beside(verdict: Accounted): Accounted[] {
+    return this.#index.store.group(jobKeyOf(verdict)).map(({ spec }) => spec);
   }
 
   /** False if the pod has one already. It is owned by nothing, so that it outlives the pod and the job. */

@@ -3,6 +3,9 @@ import type { IncidentSpec } from '../../api/incident.ts';
 import { messageOf } from '../../util/text.ts';
 import type { GroupCharge } from '../../engine/run/world.ts';
 import type { WorkQueue } from '../../kube/work-queue.ts';
+import { type FinishedMember, repeatedWork, withGroupCheckpoint } from '../../verdict/account/group-loss.ts';
+import { type Accounted, lossesOf, timeIn } from '../../verdict/account/losses.ts';
+import { isOfGroupKind } from '../../verdict/report/groups.ts';
 import type { Judgement, PodEvidence } from '../../verdict/evidence.ts';
 import { improvesOn, verdictOf } from '../../verdict/verdict.ts';
 import type { ClusterState } from '../caches/cluster-state.ts';
@@ -10,6 +13,7 @@ import type { Context } from '../context.ts';
 import { EndingReports, fieldsOf, whyUnsaved } from '../monitoring/ending-reports.ts';
 import { scraped } from '../monitoring/instruments.ts';
 import { measuredQueue } from '../monitoring/measured-queue.ts';
+import type { Filer } from './filing.ts';
 import type { IncidentStore } from './incident-store.ts';
 
 /** The delays before each classification of an ending. Its owner, node and Events may arrive late. */
@@ -33,6 +37,8 @@ interface OpenIncident {
   refused?: boolean;
   /** Set until the group that the pod belongs to has been charged. */
   group?: string;
+  /** This operator has created the Incident, and has yet to count its loss in the metrics. */
+  owesLoss?: boolean;
   /** Allows the pod's finalizer to be removed. */
   release?: () => void;
 }
@@ -44,10 +50,15 @@ export interface OwnEnding {
   group?: string;
 }
 
+/** Only the other members' verdicts can show the first cause of its ending, and they may be yet to come. */
+const isUnsettled = (spec: IncidentSpec): boolean =>
+  spec.chargedTo === undefined && (spec.account?.inGroup ?? isOfGroupKind(spec));
+
 export class Recorder {
   readonly #context: Context;
   readonly #clusterState: ClusterState;
   readonly #store: IncidentStore;
+  readonly #filer: Filer;
   readonly #incidents = new Map<string, OpenIncident>();
   /** A Run's pods have a queue of their own, since their finalizers wait on it. */
   readonly #ownQueue: WorkQueue;
@@ -55,10 +66,11 @@ export class Recorder {
   readonly #reports: EndingReports;
   #leading = false;
 
-  constructor(context: Context, clusterState: ClusterState, store: IncidentStore) {
+  constructor(context: Context, clusterState: ClusterState, store: IncidentStore, filer: Filer) {
     this.#context = context;
     this.#clusterState = clusterState;
     this.#store = store;
+    this.#filer = filer;
     this.#reports = new EndingReports(context);
     const queue = (name: string): WorkQueue =>
       measuredQueue(context, name, {
@@ -101,7 +113,8 @@ export class Recorder {
     const { pod, watchHistory, run } = evidence;
     const opened = this.#open({ pod, watchHistory, run });
     if (!opened) return undefined;
-    Object.assign(opened, { spec: { ...verdictOf(evidence, judgement), chargedTo }, group });
+    const account = this.#filer.of(pod);
+    Object.assign(opened, { spec: { ...verdictOf(evidence, judgement), chargedTo, account }, group });
     this.#ownQueue.add(pod.metadata.uid);
     return new Promise((resolve) => {
       const cancel = this.#context.clock.after(HOLD_LIMIT, resolve);
@@ -121,21 +134,36 @@ export class Recorder {
     if (known.looks === 0) this.#otherQueue.addAfter(uid, WAITS[0] ?? 0);
   }
 
-  chargeGroup(group: string, { pod, budget }: GroupCharge): void {
-    for (const [uid, member] of this.#incidents) {
-      if (member.group !== group || !member.spec) continue;
-      const { spec } = member;
-      const isFirst = spec.pod === pod;
+  /** Gives the members of a group's attempt their first cause. `finished` are those that have no Incident. */
+  chargeGroup(group: string, charge: GroupCharge, finished: FinishedMember[]): void {
+    const members = [...this.#incidents].flatMap(([uid, open]) =>
+      open.group === group && open.spec ? { uid, open, spec: open.spec } : [],
+    );
+    const [any] = members;
+    if (!any) return;
+    const checkpoint = this.#clusterState.checkpoints.of(any.open.seen.pod);
+    const first = members.find(({ spec }) => spec.pod === charge.pod);
+    const { pod, cause, budget } = charge;
+    const firstCause = pod && cause ? { pod, cause, actor: first?.spec.actor } : undefined;
+    for (const member of members) {
+      const { uid, open, spec } = member;
       const followed =
-        pod !== undefined && !isFirst && (spec.cause === 'Error' || spec.cause === 'OwnerStopped');
-      member.spec = {
-        ...spec,
-        chargedTo: isFirst ? budget : 'nothing',
+        pod !== undefined && member !== first && (spec.cause === 'Error' || spec.cause === 'OwnerStopped');
+      open.spec = {
+        ...withGroupCheckpoint(spec, checkpoint),
+        chargedTo: member === first ? budget : 'nothing',
+        firstCause,
         ...(followed && { collateralOf: pod }),
+        ...(member === (first ?? any) && { alsoLost: repeatedWork(finished, checkpoint) }),
       };
-      member.group = undefined;
+      open.group = undefined;
       this.#ownQueue.add(uid);
     }
+  }
+
+  /** The Run has ended, so no first cause will be charged for the groups whose keys begin so. */
+  endGroups(prefix: string): void {
+    for (const open of this.#incidents.values()) if (open.group?.startsWith(prefix)) this.#reportLoss(open);
   }
 
   #open(seen: Observed): OpenIncident | undefined {
@@ -152,8 +180,19 @@ export class Recorder {
   }
 
   #close(uid: string): void {
-    this.#incidents.get(uid)?.release?.();
+    const open = this.#incidents.get(uid);
+    if (open) this.#reportLoss(open);
+    open?.release?.();
     this.#incidents.delete(uid);
+  }
+
+  #reportLoss(open: OpenIncident): void {
+    const { spec, owesLoss } = open;
+    if (!spec || !owesLoss) return;
+    open.owesLoss = false;
+    const peers = isUnsettled(spec) ? this.#store.beside(spec).filter(({ uid }) => uid !== spec.uid) : [];
+    const loss = lossesOf<Accounted>([spec, ...peers]).find(({ verdict }) => verdict === spec);
+    if (loss) this.#reports.lost(loss);
   }
 
   async #look(uid: string): Promise<void> {
@@ -161,6 +200,7 @@ export class Recorder {
     if (!open) return;
     if (open.looks > 0 || !open.spec) await this.#judge(open);
     const isMine = !open.spec || open.spec === open.saved || (await this.#save(open, open.spec));
+    if (open.spec && !open.group && !isUnsettled(open.spec)) this.#reportLoss(open);
     const wait = WAITS[++open.looks] ?? (open.group && open.looks === WAITS.length ? GROUP_WAIT : undefined);
     if (wait === undefined || !isMine) this.#close(uid);
     else (open.seen.run ? this.#ownQueue : this.#otherQueue).addAfter(uid, wait);
@@ -171,7 +211,10 @@ export class Recorder {
     await this.#clusterState.workloads.resolve(seen.pod);
     const verdict = verdictOf({ ...this.#clusterState.evidenceOf(seen.pod), ...seen });
     if (verdict.category === 'None' || (open.spec && !improvesOn(verdict, open.spec))) return;
-    open.spec = { ...verdict, chargedTo: open.spec?.chargedTo, collateralOf: open.spec?.collateralOf };
+    const { chargedTo, collateralOf, account = this.#filer.of(seen.pod) } = open.spec ?? {};
+    // A Run's status has counted its pod's time as it was first judged.
+    const time = open.spec && seen.run ? timeIn(open.spec) : undefined;
+    open.spec = { ...verdict, ...time, chargedTo, collateralOf, account };
   }
 
   /** False if another operator has recorded this ending. */
@@ -184,6 +227,7 @@ export class Recorder {
       else return false;
       if (open.saved && open.saved.summary !== spec.summary)
         this.#context.log.info(fieldsOf(spec), 'verdict improved');
+      open.owesLoss ??= true;
       open.saved = spec;
     } catch (error) {
       const reason = whyUnsaved(error);

@@ -2,9 +2,12 @@
 import type { Counter } from 'prom-client';
 import { CAUSE_CATEGORIES, CAUSES } from '../../api/causes.ts';
 import type { IncidentSpec } from '../../api/incident.ts';
+import type { Amount } from '../../api/verdict.ts';
 import { messageOf } from '../../util/text.ts';
 import { keyOf } from '../../kube/api.ts';
 import { ApiError } from '../../kube/errors.ts';
+import { UNITS } from '../../verdict/account/amounts.ts';
+import type { Loss } from '../../verdict/account/losses.ts';
 import type { Context } from '../context.ts';
 import { counter } from './instruments.ts';
 
@@ -36,7 +39,7 @@ export function fieldsOf(spec: IncidentSpec): object {
 export class EndingReports {
   readonly #context: Context;
   readonly #endings: Counter;
-  readonly #lost: Record<'seconds' | 'cpuSeconds' | 'gpuSeconds', Counter>;
+  readonly #lost: Record<keyof Amount, Counter>;
   readonly #unsaved: Counter;
 
   constructor(context: Context) {
@@ -47,7 +50,10 @@ export class EndingReports {
       'Bad pod endings, each counted as its Incident is saved.',
     );
     this.#lost = {
-      seconds: byCause('holdfast_lost_pod_seconds_total', 'How long the pods that ended badly had run.'),
+      seconds: byCause(
+        'holdfast_lost_pod_seconds_total',
+        'Pod time that must be done again, by its first cause.',
+      ),
       cpuSeconds: byCause(
         'holdfast_lost_cpu_seconds_total',
         'That time, multiplied by their requested CPUs.',
@@ -67,10 +73,16 @@ export class EndingReports {
   /** Only one create of an Incident can succeed, so no two operators report the same ending. */
   created(spec: IncidentSpec): void {
     this.#context.log.info(fieldsOf(spec), 'pod ended');
-    const labels = { cause: spec.cause, category: spec.category };
-    this.#endings.inc(labels);
-    for (const unit of ['seconds', 'cpuSeconds', 'gpuSeconds'] as const)
-      this.#lost[unit].inc(labels, spec.lost?.[unit] ?? 0);
+    this.#endings.inc({ cause: spec.cause, category: spec.category });
+  }
+
+  /** A counter cannot be put right, so a member's loss comes here only once its group's first cause is known. */
+  lost({ first: { cause }, lost }: Loss<unknown>): void {
+    const labels = BAD_ENDINGS.find((known) => known.cause === cause) ?? {
+      cause: 'Unknown',
+      category: 'Unknown',
+    };
+    for (const unit of UNITS) this.#lost[unit].inc(labels, lost[unit]);
   }
 
   /** The log may be the only place where this verdict is kept. */

@@ -9,6 +9,10 @@ import type { Listener, LogReader, LogRef } from './log-reader.ts';
 
 export interface Reading extends Pick<Tail, 'finding'> {
   sign?: Sign;
+  /** The sign's time by its node's clock. */
+  stampedAt?: number;
+  /** The log has grown by more than is searched. */
+  missedLines?: boolean;
   heldBack?: boolean;
   startsAnew?: boolean;
   error?: string;
@@ -74,6 +78,8 @@ export class LogCursor {
     return {
       finding,
       sign: tail.sign && { at, pod, line: tail.sign.line },
+      stampedAt: tail.sign?.at,
+      missedLines: tail.finding === 'Gap' && tail.isPartial,
       heldBack: tail.heldBack,
       startsAnew,
     };

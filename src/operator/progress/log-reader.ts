@@ -9,10 +9,12 @@ import { counter } from '../monitoring/instruments.ts';
 const READ_TIMEOUT = 10_000;
 /** Each stream takes one of its node's few inotify instances. */
 const MOST_STREAMS = { all: 32, namespace: 8 };
+const FOLLOWED = { tailLines: 64, limitBytes: 4 * TAIL.bytes };
 
 export interface LogBudget {
   readsPerSecond: number;
   bytesPerSecond: number;
+  streams?: typeof MOST_STREAMS;
 }
 
 export interface LogRef {
@@ -35,7 +37,7 @@ export class LogReader {
   /** Of each wait, read and stream. */
   readonly #open = new Set<AbortController>();
   /** The namespace of each stream. */
-  readonly #streams = new Map<Listener, string | undefined>();
+  readonly #streams = new Map<object, string | undefined>();
   /** How long the next read must wait, as of `#owedAt`. */
   #owed = 0;
   #owedAt = 0;
@@ -97,8 +99,7 @@ export class LogReader {
   /** Follows an empty log until its first byte. Undefined if too many are being followed. */
   listen({ pod, container }: LogRef): Listener | undefined {
     const { namespace } = pod.metadata;
-    const beside = [...this.#streams.values()].filter((other) => other === namespace);
-    if (this.#streams.size >= MOST_STREAMS.all || beside.length >= MOST_STREAMS.namespace) return undefined;
+    if (!this.#hasRoom(namespace)) return undefined;
     const request = this.#begin();
     const close = (): void => {
       listener.isQuiet = false;
@@ -117,9 +118,49 @@ export class LogReader {
     return listener;
   }
 
+  /**
+   * Passes on a log's whole lines, from a few back, until its container ends. False if some may have been missed, as
+   * when too many logs are being followed. `isFirst` lets it exceed its namespace's share.
+   */
+  async follow(
+    { pod, container }: LogRef,
+    take: (lines: string) => void,
+    { signal, isFirst }: { signal: AbortSignal; isFirst: boolean },
+  ): Promise<boolean> {
+    if (!this.#hasRoom(isFirst ? undefined : pod.metadata.namespace)) return false;
+    const request = this.#begin();
+    signal.addEventListener('abort', () => request.abort());
+    this.#streams.set(request, pod.metadata.namespace);
+    const options = { container, follow: true, timestamps: true, ...FOLLOWED, signal: request.signal };
+    let [rest, bytes] = ['', 0];
+    try {
+      for await (const chunk of this.#context.api.logs(pod.metadata, options)) {
+        bytes += chunk.length;
+        this.#bytes.inc(chunk.length);
+        const text = rest + Buffer.from(chunk).toString('latin1');
+        const end = text.lastIndexOf('\n') + 1;
+        if (end > 0) take(text.slice(0, end));
+        rest = text.slice(end);
+      }
+      if (rest) take(rest);
+      return bytes < FOLLOWED.limitBytes;
+    } catch {
+      return false;
+    } finally {
+      this.#open.delete(request);
+      this.#streams.delete(request);
+    }
+  }
+
   stop(): void {
     this.#stopped = true;
     for (const request of this.#open) request.abort();
+  }
+
+  #hasRoom(namespace: string | undefined): boolean {
+    const beside = [...this.#streams.values()].filter((other) => other === namespace);
+    const { streams = MOST_STREAMS } = this.budget;
+    return this.#streams.size < streams.all && beside.length < streams.namespace;
   }
 
   #begin(): AbortController {

@@ -23,13 +23,20 @@ const SIGN_INTERVAL = 30_000;
 export interface Lanes {
   asked: Lane;
   unasked: Lane;
+  checkpoints: Lane;
 }
 
-/** Runs that set `stallSeconds` have a budget to themselves. */
+/** Runs that set `stallSeconds` have a budget to themselves, and so has the search for checkpoints. */
 export function lanesOf(context: Context): Lanes {
   return {
     asked: new Lane(context, 16, { readsPerSecond: 100, bytesPerSecond: 4_000_000 }),
     unasked: new Lane(context, 4, { readsPerSecond: 10, bytesPerSecond: 400_000 }),
+    checkpoints: new Lane(context, 8, {
+      readsPerSecond: 100,
+      bytesPerSecond: 4_000_000,
+      // They last only for a grace period.
+      streams: { all: 128, namespace: 64 },
+    }),
   };
 }
 

@@ -89,9 +89,11 @@ export class RunController {
   async stop(): Promise<void> {
     this.#state = 'stopped';
     this.#sources.caches.stop();
-    const { asked, unasked } = this.#sources.logLanes;
+    const { asked, unasked, checkpoints } = this.#sources.logLanes;
     await Promise.all(
-      [this.#queue, this.#events, this.#badNodes.queue, asked, unasked].map((part) => part.stop()),
+      [this.#queue, this.#events, this.#badNodes.queue, asked, unasked, checkpoints].map((part) =>
+        part.stop(),
+      ),
     );
     await Promise.all([...this.#reconcilers.values()].map((reconciler) => reconciler.stop()));
   }

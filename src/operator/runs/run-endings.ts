@@ -8,6 +8,9 @@ import { reviewAbandoned, reviewFormer } from '../../engine/run/review.ts';
 import { SCOPES } from '../../engine/run/scopes/index.ts';
 import type { CountedEnding, Decision, World } from '../../engine/run/world.ts';
 import { keyOf } from '../../kube/api.ts';
+import type { FinishedMember } from '../../verdict/account/group-loss.ts';
+import { podTime } from '../../verdict/account/pod-time.ts';
+import { heldResources } from '../../verdict/report/resources.ts';
 import type { Context } from '../context.ts';
 import type { Recorder } from '../incidents/recorder.ts';
 
@@ -17,6 +20,8 @@ export class RunEndings {
   readonly #recorder: Recorder;
   /** The unreleased pods that have been judged, with the saving of their Incidents. */
   readonly #judged = new Map<string, Promise<void> | undefined>();
+  /** The members of a group's current attempt that have succeeded. They have no Incident. */
+  readonly #finished: FinishedMember[] = [];
 
   constructor(context: Context, recorder: Recorder) {
     this.#context = context;
@@ -29,7 +34,7 @@ export class RunEndings {
     const leaving = new Set(
       actions.retirements.flatMap(({ pod, release }) => (release ? pod.metadata.uid : [])),
     );
-    const groupKey = (attempt: number | undefined): string => `${run.metadata.uid}/${attempt}`;
+    const groupKey = (attempt: number | undefined): string => `${run.metadata.uid}/${attempt ?? ''}`;
     // A pod has one Incident: that of its last ending. Restarts in place before it are only counted.
     const last = new Map(endings.map((counted) => [counted.evidence.pod.metadata.uid, counted]));
     for (const [uid, counted] of last) {
@@ -48,8 +53,13 @@ export class RunEndings {
         ? groupKey(podInfoOf(evidence.pod)?.attempt)
         : undefined;
       if (leaving.has(uid)) this.#judged.set(uid, this.#record(counted, group));
+      const time = group && ending.cause === 'Completed' ? podTime(evidence, ending) : undefined;
+      if (time) this.#finished.push({ ...time, ...heldResources(evidence.pod) });
     }
-    if (groupCharge) this.#recorder.chargeGroup(groupKey(groupCharge.attempt), groupCharge);
+    if (groupCharge)
+      this.#recorder.chargeGroup(groupKey(groupCharge.attempt), groupCharge, this.#finished.splice(0));
+    if (decision.status?.completionTime && run.spec.restartScope === 'Group')
+      this.#recorder.endGroups(groupKey(undefined));
   }
 
   /** Classifies the pods about to be released that none of this operator's decisions has counted. */

@@ -18,6 +18,7 @@ import type { ClusterState } from '../caches/cluster-state.ts';
 import type { Context } from '../context.ts';
 import type { Recorder } from '../incidents/recorder.ts';
 import type { RunEvents } from '../monitoring/run-events.ts';
+import { CheckpointWatcher } from '../progress/checkpoint-watcher.ts';
 import { type Lanes, ProgressWatcher } from '../progress/progress-watcher.ts';
 import { InputsReader } from './inputs-reader.ts';
 import { labelBarredNodes } from './node-labeller.ts';
@@ -63,6 +64,7 @@ export class RunReconciler {
   readonly #pacer = new SavePacer();
   readonly #pods: RunPods;
   readonly #progress: ProgressWatcher;
+  readonly #checkpoints: CheckpointWatcher;
   /** Attempts whose pod names are taken. They stay here until a saved decision has skipped them. */
   #takenNames: Start[] = [];
   #mustReread = false;
@@ -78,6 +80,11 @@ export class RunReconciler {
     this.#pods = new RunPods(key, context, caches);
     this.#progress = new ProgressWatcher(context, sources.logLanes, clusterState.nodes.all, wake);
     const inputs = new InputsReader(context);
+    this.#checkpoints = new CheckpointWatcher(
+      context,
+      sources.logLanes.checkpoints,
+      clusterState.checkpoints,
+    );
     this.#prerequisites = [
       inputs,
       new ServiceReconciler(context, caches),
@@ -133,6 +140,7 @@ export class RunReconciler {
 
   async stop(): Promise<void> {
     this.#progress.stop();
+    this.#checkpoints.stop();
     await Promise.all([this.#starter.stop(), this.#retirer.stop()]);
   }
 
@@ -245,12 +253,19 @@ export class RunReconciler {
     const checked = new Set<string>();
     for (let run = this.#run(); run; run = this.#run()) {
       const world = this.#world();
+      this.#checkpoints.follow(run, world);
       const decision = decide(run, world);
       const doubted = [...decision.lost, ...(decision.stalled ?? [])].filter(
         ({ metadata }) => !checked.has(metadata.uid),
       );
       const reread = decision.outdated && !checked.has(run.metadata.uid);
-      if (doubted.length === 0 && !reread) return { run, world, decision };
+      if (doubted.length === 0 && !reread) {
+        // A checkpoint in an ended pod's last lines lessens its loss.
+        const reading = this.#checkpoints.readLastLines(decision.endings);
+        if (!reading) return { run, world, decision };
+        await reading;
+        continue;
+      }
 
       if (reread && !(await this.#rereadRun())) return undefined;
       if (reread) checked.add(run.metadata.uid);

@@ -1,7 +1,7 @@
 /** Verdicts as bars, and as sums. */
 import { parseTime } from '../../util/time.ts';
 import type { Verdict } from '../../api/verdict.ts';
-import { SECOND } from '../../verdict/timing.ts';
+import { endOf } from '../../verdict/account/losses.ts';
 import { type Attempt, isOpen, type Outcome, type Tally } from './shapes.ts';
 
 export interface Judged {
@@ -29,12 +29,9 @@ export function placeOf({ member = '' }: Verdict): { role: string; index: number
 }
 
 export function attemptOf(verdict: Verdict, id: string, createdAt: number | undefined): Attempt {
-  const { pod, node, cause, lost } = verdict;
+  const { pod, node, cause } = verdict;
   const outcome = outcomeOf(verdict);
   const startedAt = parseTime(verdict.startedAt);
-  // `lost` runs to the exit, which may be a grace period after the ending began.
-  const endedAt =
-    startedAt !== undefined && lost ? startedAt + lost.seconds * SECOND : parseTime(verdict.beganAt);
   return {
     id,
     pod,
@@ -43,7 +40,7 @@ export function attemptOf(verdict: Verdict, id: string, createdAt: number | unde
     cause,
     createdAt,
     startedAt,
-    endedAt: isOpen(outcome) ? undefined : endedAt,
+    endedAt: isOpen(outcome) ? undefined : endOf(verdict),
   };
 }
 

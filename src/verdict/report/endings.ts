@@ -3,6 +3,7 @@ import type { KubeObject } from '../../api/kubernetes.ts';
 import type { Verdict } from '../../api/verdict.ts';
 import { groupBy } from '../../util/grouping.ts';
 import { parseTime } from '../../util/time.ts';
+import { timeIn } from '../account/losses.ts';
 import type { PodEvidence, Workload } from '../evidence.ts';
 import { agree } from '../rules/relevant-evidence.ts';
 import { earliest, isBefore } from '../timing.ts';
@@ -106,7 +107,7 @@ export function withStored(
     const twin = twins.find((other) => !matched.has(other));
     if (!twin) return twins.length > 0 ? [] : verdict;
     matched.add(twin);
-    if (overrules(verdict, twin)) return verdict;
+    if (overrules(verdict, twin)) return { ...verdict, ...(twin.endedAt && timeIn(twin)) };
     // The operator follows owners only through jobs, and a Spark executor's owner is a pod.
     return isWanted(twin) ? twin : { ...twin, owners: verdict.owners };
   });

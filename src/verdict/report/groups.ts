@@ -12,19 +12,37 @@ const GROUP_KINDS = JOB_KINDS.flatMap(({ kind, isGroup }) => (isGroup ? kind : [
 /** Peers notice a death within their collective timeout, and the cluster a dead node within a minute. */
 const COLLAPSE_TIME = 10 * MINUTE;
 
-const began = (verdict: Verdict): number | undefined => parseTime(verdict.beganAt);
+/** As much of a verdict as shows its place in its group's collapse. */
+export type GroupMember = Pick<
+  Verdict,
+  | 'pod'
+  | 'namespace'
+  | 'owners'
+  | 'cause'
+  | 'category'
+  | 'waiting'
+  | 'collateralOf'
+  | 'startedAt'
+  | 'beganAt'
+  | 'exitCode'
+  | 'terminationMessage'
+>;
 
-type GroupTest = (owner: Verdict['owners'][number], verdict: Verdict) => boolean;
+const began = (verdict: GroupMember): number | undefined => parseTime(verdict.beganAt);
 
-function groupOf(verdict: Verdict, isGroup: GroupTest): string {
+type GroupTest<V> = (owner: Verdict['owners'][number], verdict: V) => boolean;
+
+function groupOf<V extends GroupMember>(verdict: V, isGroup: GroupTest<V>): string {
   const { owners, namespace } = verdict;
   const owner = owners.find((one) => GROUP_KINDS.includes(one.kind) || isGroup(one, verdict));
   return owner ? `${namespace}/${owner.kind}/${owner.name}` : '';
 }
 
+export const isOfGroupKind = (verdict: GroupMember): boolean => groupOf(verdict, () => false) !== '';
+
 /** Endings belong together when they are close in time and their pods ran side by side. */
-function collapses(members: Verdict[]): Verdict[][] {
-  const all: Verdict[][] = [];
+function collapses<V extends GroupMember>(members: V[]): V[][] {
+  const all: V[][] = [];
   for (const member of members.toSorted((a, b) => compareTimes(began(a), began(b)))) {
     const current = all.at(-1);
     const firstAt = current?.[0] && began(current[0]);
@@ -36,7 +54,7 @@ function collapses(members: Verdict[]): Verdict[][] {
   return all;
 }
 
-function rootOf(collapse: Verdict[]): Verdict | undefined {
+function rootOf<V extends GroupMember>(collapse: V[]): V | undefined {
   const endings = collapse.map((verdict) => {
     const cause: Cause = CAUSES.find((known) => known === verdict.cause) ?? 'Unknown';
     return {
@@ -50,12 +68,9 @@ function rootOf(collapse: Verdict[]): Verdict | undefined {
   return firstCause(endings)?.verdict;
 }
 
-/**
- * Marks collateral endings, and sorts: bad endings in time order, each first cause ahead of its collateral.
- * `isGroup` names owners that are groups though their kind is not.
- */
-export function firstCauseFirst(verdicts: readonly Verdict[], isGroup: GroupTest = () => false): Verdict[] {
-  const roots = new Map<Verdict, Verdict>();
+/** The first cause of each collateral ending. `isGroup` names owners that are groups though their kind is not. */
+export function firstCauses<V extends GroupMember>(verdicts: readonly V[], isGroup: GroupTest<V>): Map<V, V> {
+  const roots = new Map<V, V>();
   const timedEndings = verdicts.filter(
     (verdict) => verdict.category !== 'None' && !verdict.waiting && verdict.beganAt,
   );
@@ -71,11 +86,23 @@ export function firstCauseFirst(verdicts: readonly Verdict[], isGroup: GroupTest
   // The operator saw the group fail, so the first cause that it recorded outranks a guess from the times.
   const byName = groupBy(verdicts, ({ namespace, pod }) => `${namespace}/${pod}`);
   for (const verdict of verdicts) {
-    const [root] = byName.get(`${verdict.namespace}/${verdict.collateralOf}`) ?? [];
+    // A later pod, or a later job, may have had the same name.
+    const distance = (other: V): number => Math.abs((began(other) ?? 0) - (began(verdict) ?? 0));
+    const namesakes = byName.get(`${verdict.namespace}/${verdict.collateralOf}`) ?? [];
+    const [root] = namesakes.toSorted((a, b) => distance(a) - distance(b));
     if (!root) continue;
     roots.set(verdict, root);
     roots.delete(root);
   }
+  return roots;
+}
+
+/** Marks collateral endings, and sorts: bad endings in time order, each first cause ahead of its collateral. */
+export function firstCauseFirst(
+  verdicts: readonly Verdict[],
+  isGroup: GroupTest<Verdict> = () => false,
+): Verdict[] {
+  const roots = firstCauses(verdicts, isGroup);
   const tier = ({ cause, category }: Verdict): number =>
     category !== 'None' ? 0 : cause === 'Completed' ? 1 : 2;
   return verdicts

@@ -3,6 +3,7 @@ import { plural, truncate } from '../../util/text.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 import { healingIn } from '../../api/healing.ts';
 import type { Note, Verdict } from '../../api/verdict.ts';
+import { totalLoss } from '../account/losses.ts';
 import { type Clue, wordsOf } from '../clues.ts';
 import type { WorkloadHistory } from '../collector.ts';
 import type { Workload } from '../evidence.ts';
@@ -56,12 +57,13 @@ export function countByCause(verdicts: readonly Verdict[]): string {
 }
 
 export function lostCompute(bad: readonly Verdict[]): string {
-  const hours = (key: 'cpuSeconds' | 'gpuSeconds'): string =>
-    (bad.reduce((sum, { lost }) => sum + (lost?.[key] ?? 0), 0) / 3600).toLocaleString('en-US', {
-      maximumFractionDigits: 2,
-    });
-  const [cpu, gpu] = [hours('cpuSeconds'), hours('gpuSeconds')];
-  return cpu === '0' && gpu === '0' ? '' : ` Lost: ${cpu} CPU-hours and ${gpu} GPU-hours.`;
+  const { lost, upTo } = totalLoss(bad);
+  const [cpu, gpu] = [lost.cpuSeconds, lost.gpuSeconds].map((seconds) =>
+    (seconds / 3600).toLocaleString('en-US', { maximumFractionDigits: 2 }),
+  );
+  return cpu === '0' && gpu === '0'
+    ? ''
+    : ` Lost: ${upTo ? 'up to ' : ''}${cpu} CPU-hours and ${gpu} GPU-hours.`;
 }
 
 function endings({ verdicts }: JobRecord): Finding | undefined {

@@ -34,7 +34,7 @@ function withWait(verdict: Verdict, { pod, podGone, podUnseen }: PodEvidence, is
   // A row or a fragment may show an end without its exit code.
   const ranUnseen = hidesSettings(pod) && pod.status?.phase === 'Running';
   if (isOver || hasRun || ranUnseen || verdict.category === 'None') return verdict;
-  const waiting = { ...verdict, lost: undefined, waiting: true };
+  const waiting = { ...verdict, endedAt: undefined, lost: undefined, waiting: true };
   return runOf(pod) && !isAsked ? { ...waiting, cause: 'NotEnded', category: 'None' } : waiting;
 }
 

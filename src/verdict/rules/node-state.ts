@@ -1,5 +1,5 @@
 /** What a pod's node shows: an outage, its removal, a spot notice or an autoscaler's mark. */
-import type { Node, Taint } from '../../api/kubernetes.ts';
+import type { Node, Pod, Taint } from '../../api/kubernetes.ts';
 import { parseTime } from '../../util/time.ts';
 import type { Autoscaler } from '../actors.ts';
 import { scheduledByAzure } from '../azure.ts';
@@ -41,6 +41,14 @@ function saySpot(labels: Record<string, string> | undefined): boolean {
 
 export function isSpot(node: Node | undefined): boolean {
   return saySpot(node?.metadata.labels);
+}
+
+/** `spot`, `on-demand` or `reserved`. Undefined if nothing is known of the node. */
+export function capacityTypeOf(node: Node | undefined, pod?: Pod): string | undefined {
+  if (isSpot(node) || saySpot(pod?.spec.nodeSelector)) return 'spot';
+  return (
+    node && (node.metadata.labels?.['karpenter.sh/capacity-type'] === 'reserved' ? 'reserved' : 'on-demand')
+  );
 }
 
 /** A reclaimed node is soon gone, and then only the pod's selector shows what it was. */

@@ -5,10 +5,10 @@ import { indexesOf, type Run } from '../../../api/run.ts';
 import type { Role } from '../../../api/run-spec.ts';
 import { IndexSet } from '../../../util/index-set.ts';
 import { firstCause } from '../../../verdict/first-cause.ts';
+import { withGroupTime } from '../account.ts';
 import { notePeers, noteStrike } from '../bad-nodes/strikes.ts';
 import { charge } from '../budget.ts';
 import { FIRST_ATTEMPT, type GroupLedger, isClosed, type Ledger, type Loss, roleLedger } from '../ledger.ts';
-import { ranSeconds } from '../loss.ts';
 import { react } from '../reactions.ts';
 import { countReclaim } from '../reclaims.ts';
 import { wholeSlices } from '../slices.ts';
@@ -50,8 +50,7 @@ function stopAll(ledger: Ledger): void {
 
 /** Each ending goes into the ledger as it comes, so that no pod is held while a slow peer stops. */
 function noteGroupEnding(group: GroupLedger, member: Member, loss: Loss | undefined, now: number): void {
-  const { role, entry, index, pod } = member;
-  group.ranSeconds += ranSeconds(pod, now);
+  const { role, entry, index } = member;
   (loss ? entry.ended : entry.finished).add(index);
   if (!loss) return;
   if (!loss.lostPeer) group.stopsAt = undefined;
@@ -115,9 +114,14 @@ function restartGroup(run: Run, ledger: Ledger, group: GroupLedger, count: Count
   const first = group.suspects.find(({ cause }) => cause === 'Stalled') ?? firstCause(group.suspects);
   const charged =
     first && noteStrike(run.spec, ledger, group, first, charge(run.spec.retries, group, first, world.now));
-  let tally = charged ? withLoss(count.tally, first, charged, group.ranSeconds, world.now) : count.tally;
+  let tally = withGroupTime(group, charged ? withLoss(count.tally, first, charged, world.now) : count.tally);
 
-  const groupCharge = { attempt: group.attempt, pod: first?.pod, budget: charged?.budget };
+  const groupCharge = {
+    attempt: group.attempt,
+    pod: first?.pod,
+    cause: first?.cause,
+    budget: charged?.budget,
+  };
   if (first && charged?.givesUp) {
     Object.assign(group, charged.attempts);
     roleLedger(ledger, first.role).failed.add(first.index);
@@ -135,7 +139,6 @@ function restartGroup(run: Run, ledger: Ledger, group: GroupLedger, count: Count
     fullSize: 0,
     suspects: [],
     stopsAt: undefined,
-    ranSeconds: 0,
   });
   if (ledger.gang) ledger.gang.whole = false;
   for (const role of run.spec.roles) {

@@ -35,6 +35,8 @@ export interface Tail {
   newLines: number;
   /** A read of more lines could close the gap. */
   hasMore: boolean;
+  /** Of a gap: the log has lines that this read did not search. */
+  isPartial?: boolean;
   lastLines: string[];
   /** The program draws a progress bar, whose latest steps the container runtime may be holding back. */
   heldBack: boolean;
@@ -116,7 +118,13 @@ export function readTail(body: string, asked: number, before: Bookmark | undefin
   // A kubelet counts each piece of a long line as a line.
   const pieces = lines.reduce((sum, line) => sum + Math.ceil(line.length / RUNTIME_BUFFER), 0);
   const hasMore = !isCut && !sign && pieces >= asked && asked < TAIL.mostLines;
-  return { ...seen, finding: 'Gap', newLines, hasMore };
+  return {
+    ...seen,
+    finding: 'Gap',
+    newLines,
+    hasMore,
+    isPartial: isCut || sign !== undefined || pieces >= asked,
+  };
 }
 
 /** How many lines to ask for next: at once if the read left a gap that more lines could close, or else next time. */

@@ -1,0 +1,64 @@
+/** A namespace with an operator of its own, whose pods have run for as long as the test says. */
+import { Registry } from 'prom-client';
+import { ApiError } from '../../src/kube/errors.ts';
+import { sumIn } from '../monitoring/support.ts';
+import { role, runningStatus, template } from '../support/builders.ts';
+import { openStage, overriding, startTestOperator } from '../support/stage.ts';
+
+const resources = { requests: { cpu: '2' }, limits: { 'nvidia.com/gpu': '8' } };
+export const gpuPod = { containers: [{ name: 'main', image: 'example.com/work:1', resources }] };
+export const gpuRole = (replicas: number) => role({ replicas, template: template(gpuPod) });
+
+/** A log as a kubelet serves it, which is removed with its container. */
+class Log {
+  lines: string[] = [];
+  isRemoved = false;
+  followers = 0;
+  reads = 0;
+
+  write(text: string, at = Date.now()) {
+    this.lines.push(`${new Date(at).toISOString()} ${text}\n`);
+  }
+
+  async *read({ tailLines, follow, signal }) {
+    if (this.isRemoved) throw new ApiError(400, { message: 'container "main" is terminated' });
+    this[follow ? 'followers' : 'reads']++;
+    let sent = Math.max(0, this.lines.length - tailLines);
+    for (;;) {
+      const isLast = !follow || this.isRemoved || signal.aborted;
+      yield Buffer.from(this.lines.slice(sent, (sent = this.lines.length)).join(''));
+      if (isLast) return;
+      await new Promise((resolve) => setTimeout(resolve, 20));
+    }
+  }
+}
+
+export async function openAccount(cluster, onFinished, { labels = {}, ...options } = {}) {
+  const stage = await openStage(cluster, onFinished, labels);
+  const metrics = new Registry();
+  const logs = new Map<string, Log>();
+  const log = (pod: string) => logs.get(pod) ?? logs.set(pod, new Log()).get(pod);
+  const startOperator = async (more = {}) => {
+    const operator = await startTestOperator(cluster, {
+      namespaces: [stage.namespace],
+      wrap: (api) => overriding(api, { logs: ({ name }, asked) => log(name).read(asked) }),
+      ...options,
+      ...more,
+    });
+    onFinished(() => operator.kill());
+    return operator;
+  };
+  return {
+    stage,
+    log,
+    startOperator,
+    operator: await startOperator({ metrics }),
+    metric: async (name: string, cause: string) =>
+      sumIn(await metrics.metrics(), `holdfast_${name}`, { cause }),
+    async hasRun(pod: string, seconds: number, node = stage.node) {
+      await stage.bind(pod, node);
+      await stage.report(pod, (found) => runningStatus(found, Date.now() - seconds * 1000));
+    },
+    printed: async (...args: string[]) => (await stage.holdfast(args)).stdout,
+  };
+}
