@@ -59,7 +59,7 @@ async function replay(stage, name: string) {
     comparePods() {
       const identity = ({ hostname, labels }) => `${hostname} ${labels[key('restart-attempt')]}`;
       const byIdentity = (list) => Object.fromEntries(list.map((pod) => [identity(pod), pod]));
-      const expected = recorded.pods.map(({ name: _, ...pod }) => {
+      const expected = recorded.pods.map(({ name: _random, ...pod }) => {
         const job = `${stage.namespace}/${pod.labels['job-name']}`;
         expect(pod.labels[key('job-key')]).toBe(sha1(job.replace(stage.namespace, 'js-ctl')));
         const here = { [key('jobset-uid')]: uid, [key('job-key')]: sha1(job) };

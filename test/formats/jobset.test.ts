@@ -43,14 +43,23 @@ describe('pods', () => {
 
   it("take the Run's name under generateName", () => {
     const named = jobSet([entry('a')], { coordinator: { replicatedJob: 'a' } });
-    const { spec } = specOf({ ...named, metadata: { generateName: 's-' } }).roles[0].template;
     const run = { apiVersion: 'holdfast.dev/v1', kind: 'Run', metadata: { name: 's-x' } };
     const pod = podOf({ ...run, spec: specOf({ ...named, metadata: { generateName: 's-' } }) }, 'a', 0);
-    expect(spec.subdomain).toBeUndefined();
     expect(pod.metadata.labels).toMatchObject({
       [key('jobset-name')]: 's-x',
       [key('coordinator')]: 's-x-a-0-0.s-x',
     });
+  });
+
+  it("use another's Service only when adopted", () => {
+    const shared: any = jobSet([entry('a', 2)], { network: { subdomain: 'all' } });
+    const subdomainOf = (adopting?) =>
+      (JOB_SET_FORMAT.translate(shared, adopting) as any).run.spec.roles[0].template.spec.subdomain;
+    expect([subdomainOf(), subdomainOf({ run: 's' }), podOf(shared, 'a', 0).spec.subdomain]).toEqual([
+      undefined,
+      'all',
+      'all',
+    ]);
   });
 
   it('have no DNS names without enableDNSHostnames, and no index unless Indexed', () => {

@@ -112,9 +112,9 @@ export function podsOf(
   template.metadata = { ...template.metadata, annotations: { ...annotations, ...fixed } };
   // Empty leaves it to the kubelet, which uses the pod's name.
   template.spec.hostname = indexed ? undefined : (template.spec.hostname ?? '');
-  // With a subdomain of their own, the pods also start if a Service of that name was made by someone else.
+  // Pods with a subdomain of their own use any Service of that name. A copy's must not: they would answer for the original's.
   if (spec.network?.enableDNSHostnames !== false)
-    template.spec.subdomain = spec.network?.subdomain || (adopting && metadata.name);
+    template.spec.subdomain = adopting && (spec.network?.subdomain || metadata.name);
   if (indexed) addVariables(template, [indexVariable('JOB_COMPLETION_INDEX', INDEX)]);
   addClaims(set, template);
   const topology = exclusiveTopology(set, entry);
