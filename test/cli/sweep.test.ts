@@ -13,6 +13,7 @@ import { longestRunning, timeLeft } from '../../src/cli/status/sweep.ts';
 import { encode } from '../../src/manifest/encoding.ts';
 import { readManifests } from '../../src/manifest/read.ts';
 import { role, template } from '../support/builders.ts';
+import { holdfast } from '../support/command.ts';
 import { parseOnly } from '../support/invocations.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'holdfast-sweep-'));
@@ -70,6 +71,12 @@ describe('a list', () => {
     );
     for (const map of stored.configMaps)
       expect(JSON.stringify(map).replaceAll('&', '\\u0026').length).toBeLessThan(250_000);
+  });
+
+  it('is printed with none of the characters that kubectl refuses in YAML', async () => {
+    const args = ['run', '--image', 'i', '--each', '-', '--dry-run', '--', 'echo', '{}'];
+    const { stdout } = await holdfast(args, { input: 'a\x1b\x7f\u0085\ufffe\uffff' });
+    expect(stdout).toContain(String.raw`- "a\u001b\u007f\u0085\ufffe\uffff"`);
   });
 
   it('survives being printed as YAML and read again', () => {
@@ -239,6 +246,7 @@ describe('progress', () => {
     total: 100,
     succeeded: 0,
     failed: 0,
+    active: 10,
     running: 10,
     ...fields,
   });
@@ -247,7 +255,7 @@ describe('progress', () => {
     [{ succeeded: 40, failed: 5 }, 0, 60_000],
     [{ succeeded: 45 }, 25, 120_000],
     [{ succeeded: 2 }, 0, undefined],
-    [{ succeeded: 45, running: 0 }, 0, undefined],
+    [{ succeeded: 45, active: 0, running: 0 }, 0, undefined],
   ])('of %j, with %i closed a minute ago, has %s ms left', (fields, closed, expected) => {
     expect(timeLeft(status(fields), { time: 0, closed }, 60_000)).toBe(expected);
   });

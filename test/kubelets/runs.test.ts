@@ -88,6 +88,14 @@ describeNeeding('HOLDFAST_TEST_KUBECONFIG', Boolean(kubeconfig), 'on real kubele
     expect([phase, failures, disruptionsByCause]).toEqual(['Succeeded', 0, causes]);
   });
 
+  it.concurrent('an input reaches a shell, an argument and the variable exactly', async () => {
+    const input = `a  b'; $(HOLDFAST_INDEX) $$ "$HOME" \`id\` $é \\`;
+    const command = ['sh', '-c', `printf '%s\\n' {} "$1" "$HOLDFAST_INPUT"`, 'sh', '{}'];
+    await submit('input', '', { container: { command }, role: { inputs: { values: [input] } } });
+    await ended('input');
+    expect(await text(api.logs(ref('input-w-0-0')))).toBe(`${input}\n`.repeat(3));
+  });
+
   it.concurrent.each([
     ['hangs', 'echo step 1', 'sleep 1', undefined],
     ['hangs-chatty', 'echo step 1', 'echo waiting; sleep 0.2', '^step'],

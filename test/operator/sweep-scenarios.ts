@@ -9,7 +9,8 @@ const inputOf = (pod) => pod.spec.containers[0].env.find(({ name }) => name === 
 
 export function sweepScenarios(scenario) {
   scenario('each attempt gets its own input, which its Incident keeps', async (stage) => {
-    const containers = [{ name: 'main', image: 'work', command: ['convert', '{}'] }];
+    const env = [{ name: 'HOLDFAST_INPUT', value: 'copied from an old pod' }];
+    const containers = [{ name: 'main', image: 'work', command: ['convert', '{}'], env }];
     const values = ['a.png', `$(b) ${'x'.repeat(300)}`];
     await stage.submit({
       roles: [role({ replicas: 2, inputs: { values }, template: template({ containers }) })],

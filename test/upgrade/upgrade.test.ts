@@ -4,12 +4,13 @@ import { gzipSync } from 'node:zlib';
 import { expect, it, onTestFinished } from 'vitest';
 import { listAll } from '../../src/kube/api.ts';
 import { DISPATCHERS, INCIDENTS, NODES, RUNS } from '../../src/kube/resources.ts';
+import { role } from '../support/builders.ts';
 import { describeCluster, startTestCluster } from '../support/cluster.ts';
 import { holdfast, startHoldfast, untilReady } from '../support/command.ts';
 import { fixture } from '../support/fixtures.ts';
 import { root } from '../support/needs.ts';
 import { describeRedis, SERVERS } from '../support/queues.ts';
-import { openStage, type Stage } from '../support/stage.ts';
+import { eventually, openStage, type Stage } from '../support/stage.ts';
 import { buildRelease, describeRelease, RELEASE } from './release.ts';
 import { SCENES } from './scenes.ts';
 
@@ -75,16 +76,28 @@ async function upgradeAndRollBack() {
   const ofRelease = await incidents();
 
   await installCrds(root);
+  // The release would run a sweep without its inputs, if it could.
+  const sweep = await openStage(cluster, onTestFinished);
+  await eventually(() =>
+    sweep.submit({ roles: [role({ replicas: 2, parallelism: 1, inputs: { values: ['a', 'b'] } })] }),
+  );
+  await eventually(() => operator.output.stdout.includes('the operator is too old'));
+  expect(await sweep.pods()).toEqual([]);
+
   await replaceOperator(root);
+  await sweep.start('r-worker-0-0');
   await play(1);
   const ofBoth = await incidents();
   expect(ofBoth).toEqual(expect.arrayContaining(ofRelease));
 
   // As `kubectl rollout undo` leaves it, and then as `helm rollback` does.
   await replaceOperator(release);
+  await sweep.exit('r-worker-0-0', 0);
+  await sweep.status({ reason: 'UnreadableLedger' });
   await play(2);
   await installCrds(release);
   await play(3);
+  expect(sweep.created).toEqual(['r-worker-0-0']);
   expect(await incidents()).toEqual(expect.arrayContaining(ofBoth));
 
   // No ending got a second Incident from the other operator.

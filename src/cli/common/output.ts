@@ -34,7 +34,7 @@ export function paint(
 }
 
 /** Both formats escape the usual control characters, but not these. */
-const UNESCAPED_CONTROLS = /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g;
+const UNESCAPED_CONTROLS = /[\u007f-\u009f\u2028-\u202e\u2066-\u2069\ufffe\uffff]/g;
 
 /** Strings that YAML allows bare, but that kubectl takes for numbers or that look like damage from pasting. */
 const MISREAD_IF_BARE =

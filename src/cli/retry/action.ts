@@ -12,6 +12,7 @@ import { interruption } from '../common/interrupt.ts';
 import type { ClusterOptions } from '../common/options.ts';
 import { note, print, warn } from '../common/output.ts';
 import { OwnerReader } from '../common/pods-of.ts';
+import { ownCompanions } from '../run/companions.ts';
 import { follow, type FollowOptions } from '../run/follow.ts';
 import { Progress } from '../run/progress.ts';
 import { submit } from '../run/submit.ts';
@@ -42,6 +43,8 @@ export function retry(name: string, options: RetryOptions): Promise<void> {
     for (const warning of retried.warnings ?? []) warn(warning);
     sayWhatIsKept(last, manifest.metadata.annotations?.[ANNOTATIONS.leftSpot], options);
 
+    // After kubectl apply they have no owner, and would go with the retry while this Run still needs them.
+    await ownCompanions(api, last);
     const locate = (): string => `the retry of ${last.metadata.name}`;
     const submitted = await submit(api, { runs: [{ manifest, locate }], dispatchers: [], companions: [] });
     process.exitCode = await follow(

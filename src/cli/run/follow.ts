@@ -112,9 +112,12 @@ async function refuseWithoutOperator(api: Api, submitted: Submitted): Promise<vo
     if ((await api.get(DISPATCHERS, metadata))?.status) return;
   await submitted.undo();
   const kind = submitted.runs.length > 0 ? 'Run' : 'Dispatcher';
+  const ifOld = submitted.runs.some(({ spec }) => isSweep(spec))
+    ? '\nIf one is running, it is too old for sweeps. Upgrade it with: holdfast install'
+    : '';
   throw new UserError(
     `no operator picked the ${kind} up within ${OPERATOR_WAIT / 1000} s, so it was withdrawn.\n` +
-      `Start one with: holdfast operator. To leave a ${kind} waiting for one, pass --detach.`,
+      `Start one with: holdfast operator. To leave a ${kind} waiting for one, pass --detach.${ifOld}`,
   );
 }
 

@@ -74,7 +74,7 @@ export const closedIn = ({ succeeded, failed }: RunStatus): number => succeeded 
 /** In milliseconds, if the pace so far holds. What is running counts as half done. */
 export function timeLeft(status: RunStatus, since: PaceStart, now: number): number | undefined {
   const closed = closedIn(status) - since.closed;
-  if (status.phase !== 'Running' || status.running === 0 || closed < FEWEST_CLOSED) return undefined;
+  if (status.phase !== 'Running' || status.active === 0 || closed < FEWEST_CLOSED) return undefined;
   const underWay = status.running / 2;
   return (Math.max(0, status.total - closedIn(status) - underWay) * (now - since.time)) / (closed + underWay);
 }

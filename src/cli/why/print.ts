@@ -108,7 +108,7 @@ function stepBlock(verdicts: readonly Verdict[], notes: readonly Note[], details
 function otherPods(verdicts: readonly Verdict[]): string[] {
   const others = verdicts.filter(({ category }) => category === 'None');
   return [...groupBy(others, ({ cause }) => (cause === 'Completed' ? 'Completed' : 'Not ended'))].map(
-    ([title, group]) => oneLine(`${title}: ${listed(group.map(({ pod }) => pod))}`),
+    ([title, group]) => oneLine(`${title}: ${listed(group.map(({ pod, input }) => input ?? pod))}`),
   );
 }
 

@@ -14,13 +14,15 @@ export function inputOf(lists: InputLists | undefined, role: Role, index: number
 
 /** With `{}` in its command and arguments standing for the variable. The result is the same for every index. */
 export function withInputReferences(container: Container, variable: string = INPUT_VARIABLE): Container {
-  const { command, args } = container;
+  const { command, args, env } = container;
   // The API server says what is wrong with a template that has something else there.
-  if (![command, args].every((words) => Array.isArray(words ?? []))) return container;
+  if (![command, args, env].every((words) => Array.isArray(words ?? []))) return container;
   const words = withPlaceholder([...(command ?? []), ...(args ?? [])], variable);
   const split = command?.length ?? 0;
   return {
     ...container,
+    // A value of the template's own would be the same for every index.
+    ...(env && { env: env.filter(({ name }) => name !== variable) }),
     ...(command && { command: words.slice(0, split) }),
     ...(args && { args: words.slice(split) }),
   };

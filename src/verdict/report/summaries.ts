@@ -34,7 +34,7 @@ function causeClause(bad: readonly Verdict[]): string {
   const { length } = bad.filter(({ excused, collateralOf }) => excused && !collateralOf);
   const excuses = length > 0 ? `. Holdfast excused ${plural(length, 'failure')}` : '';
   if (!first) return excuses;
-  return `${excuses}, and the first cause${excuses && ' of the rest'} is ${first.cause}, in ${first.pod}`;
+  return `${excuses}, and the first cause${excuses && ' of the rest'} is ${first.cause}, in ${first.pod}${first.input ? `, on the input ${first.input}` : ''}`;
 }
 
 export function jobSummary(job: JobRecord, isQualified: boolean): string {
