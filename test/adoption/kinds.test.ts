@@ -255,6 +255,23 @@ describeWithCrds('adoption', () => {
       },
     );
 
+    scenario('indexes-per-pod packs a task, whose gang is then one pod', async (stage) => {
+      const work = task('work', 6);
+      work.template.spec.containers[0].command = ['render', '$(VK_TASK_INDEX)'];
+      const annotations = { 'holdfast.dev/indexes-per-pod': '3' };
+      const job = await create(stage, volcano({ plugins: { env: [] }, tasks: [work] }, { annotations }));
+      const { spec } = await stage.pod('tiles-work-3');
+      expect(spec.containers[0].command[2]).toMatch(/in 3 4 5; do[^]*export VK_TASK_INDEX=/);
+      await stage.exit('tiles-work-0', 0, {
+        message: 'holdfast: reached index 2 after 20 ms\nholdfast:done',
+      });
+      await stage.exit('tiles-work-3', 0, {
+        message: 'holdfast: reached index 5 after 20 ms\nholdfast:done',
+      });
+      await job.status(phase('Completed', { succeeded: 6 }));
+      expect(stage.created).toHaveLength(2);
+    });
+
     scenario('RestartJob spends maxRetry on failures alone', async (stage) => {
       const fates = ['evict', 'evict', 1, 1];
       const kubelet = await playKubelet(stage, async ({ metadata: { labels } }) => {

@@ -9,6 +9,7 @@ import { CONFIG_MAPS, INCIDENTS, JOBS, PODS, RUNS } from '../../src/kube/resourc
 import { describeCluster, startTestSandbox } from '../support/cluster.ts';
 import { holdfast, startHoldfast } from '../support/command.ts';
 import { eventually } from '../support/stage.ts';
+import { packScenarios } from './pack-scenarios.ts';
 import { sweepScenarios } from './sweep-scenarios.ts';
 
 const SWEEP = { labelSelector: 'holdfast.dev/run=sweep' };
@@ -156,6 +157,7 @@ describeCluster('on a cluster', () => {
   });
 
   sweepScenarios(cli, () => sandbox);
+  packScenarios(cli, () => sandbox);
 
   it.concurrent('stops a Job that hangs, retries it, and tells of the stall', async () => {
     const script = `[ "$HOLDFAST_ATTEMPT" = 0 ] || exit 0; trap 'exit 0' TERM; echo step 7; while :; do echo waiting; sleep 0.2; done`;

@@ -172,6 +172,51 @@ describeNeeding('HOLDFAST_TEST_KUBECONFIG', Boolean(kubeconfig), 'on real kubele
     },
   );
 
+  it.concurrent(
+    'a packed pod loses only the index under way to a memory kill, an eviction or an error',
+    async () => {
+      const script = `printf "at $HOLDFAST_INDEX"; case $HOLDFAST_INDEX.$HOLDFAST_ATTEMPT in
+      2.0) ${HOG};; 5.0) ${untilStopped('exit 0')};; 8.0) echo ', no good' >&2; exit 3;; esac`;
+      await submit('packed', script, {
+        container: LIMITED,
+        role: { replicas: 10, indexesPerPod: 10 },
+        retries: { failures: 1 },
+      });
+      await ready('packed-w-3-0');
+      await evict('packed-w-3-0');
+      expect(await ended('packed')).toMatchObject({
+        phase: 'Succeeded',
+        succeeded: 10,
+        failures: 2,
+        disruptions: 1,
+      });
+      const verdicts = async () =>
+        (await listAll(api, INCIDENTS, { namespace, labelSelector: 'holdfast.dev/run=packed' }))
+          .map(({ spec }) => spec)
+          .toSorted((a, b) => a.member.localeCompare(b.member));
+      await eventually(verdicts, (all) =>
+        expect(all).toMatchObject([
+          { pod: 'packed-w-0-0', member: 'w/2', cause: 'OutOfMemory' },
+          { pod: 'packed-w-3-0', member: 'w/5', cause: 'Evicted' },
+          { pod: 'packed-w-6-0', member: 'w/8', cause: 'Error', terminationMessage: 'at 8, no good' },
+        ]),
+      );
+    },
+  );
+
+  it.concurrent('a packed Run is refused in clear words where there is no shell', async () => {
+    await submit('no-shell', 'true', {
+      container: { volumeMounts: [{ name: 'nothing', mountPath: '/bin' }] },
+      pod: { volumes: [{ name: 'nothing', emptyDir: {} }] },
+      role: { replicas: 2, indexesPerPod: 2 },
+      retries: { failures: 3 },
+    });
+    expect(await ended('no-shell')).toMatchObject({
+      failures: 1,
+      message: expect.stringContaining('has no /bin/sh'),
+    });
+  });
+
   it.concurrent('a sidecar is stopped when the main container is done', async () => {
     const proxy = { name: 'proxy', image, command: ['sh', '-c', untilStopped('exit 143')] };
     await submit('sidecar', 'true', { pod: { containers: [proxy] }, role: { mainContainer: 'main' } });

@@ -12,7 +12,7 @@ import { startOperatorProcess } from '../support/command.ts';
 import { describeRedis, SERVERS } from '../support/queues.ts';
 import { eventually } from '../support/stage.ts';
 
-const SIZES = { tasks: 200, job: 100, group: 3, queue: 100 };
+const SIZES = { tasks: 200, job: 100, group: 3, queue: 100, packed: 300, packedJob: 200 };
 const BLOWS = ['operator', 'kube-apiserver', 'operator', 'etcd', 'operator'];
 
 /** Told to stop, it exits 0 with its work undone. Once it has written `done`, nothing stops it from saying so. */
@@ -49,6 +49,10 @@ async function submitAll(api, journal: string, queue) {
       },
     ],
   });
+  const packs = { replicas: SIZES.packed, parallelism: 4, indexesPerPod: 15 };
+  await run('packed', {
+    roles: [{ name: 'w', ...packs, template: template(journal, 'packed/$(HOLDFAST_INDEX)', 0.5) }],
+  });
   await run('group', {
     restartScope: 'Group',
     roles: [{ name: 'w', replicas: SIZES.group, template: template(journal, 'group/$HOLDFAST_INDEX', 12) }],
@@ -63,6 +67,18 @@ async function submitAll(api, journal: string, queue) {
   await api.create(JOBS, {
     metadata: { name: 'job', namespace: 'default' },
     spec: { ...job, template: template(journal, 'job/$JOB_COMPLETION_INDEX', 2) },
+  });
+  await api.create(JOBS, {
+    metadata: {
+      name: 'packed-job',
+      namespace: 'default',
+      annotations: { 'holdfast.dev/indexes-per-pod': '10' },
+    },
+    spec: {
+      ...job,
+      completions: SIZES.packedJob,
+      template: template(journal, 'packed-job/$JOB_COMPLETION_INDEX', 1),
+    },
   });
   for (let i = 0; i < SIZES.queue; i++) await queue.send(String(i));
   const roles = [{ name: 'w', template: template(journal, 'queue/$(cat "$HOLDFAST_MESSAGE_FILE")', 2) }];
@@ -125,7 +141,9 @@ describeCluster('chaos', () => {
       await eventually(async () =>
         (await listAll(api, RUNS)).every(({ status }) => status.phase === 'Succeeded'),
       );
-      expect((await sandbox.kubectl(['wait', '--for=condition=Complete', 'job/job'])).code).toBe(0);
+      expect(
+        (await sandbox.kubectl(['wait', '--for=condition=Complete', 'job/job', 'job/packed-job'])).code,
+      ).toBe(0);
       await eventually(async () =>
         (await listAll(api, PODS)).every(({ metadata }) => !metadata.finalizers?.length),
       );
@@ -150,6 +168,7 @@ describeCluster('chaos', () => {
         `${total} tasks done; ${interrupted} interrupted; ${repeats.length} done again after their node died; ${strikes.filter((line) => line.includes('joins')).length} nodes replaced\n`,
       );
       expect(interrupted).toBeGreaterThan(0);
+      expect(all.some(([, task, attempt]) => task.startsWith('packed') && attempt !== '0')).toBe(true);
     });
   });
 });
