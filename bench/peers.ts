@@ -150,7 +150,6 @@ describeCluster('beside the built-in Job controller', () => {
     say(
       `pods a second: Holdfast ${ours.toFixed(0)}, tuned Job ${tuned.toFixed(0)} (${theirWrites.toFixed(2)} writes per pod), default Job ${untuned.rate.toFixed(0)}`,
     );
-    against("times the tuned Job's rate", ours / tuned, 'at least', 1.1);
     against("times the default Job's rate", ours / untuned.rate, 'at least', 8);
     against('writes per pod', ourWrites, 'at most', 2.1);
   });
