@@ -39,35 +39,28 @@ export function indexVariables(role: Role, { env }: Container): string[] {
   ];
 }
 
+const mentions = (value: unknown, names: Set<string>): boolean =>
+  [value]
+    .flat(2)
+    .flatMap((text) => String(text).match(/\w+/g) ?? [])
+    .some((word) => names.has(word));
+
 /** Containers, mounts and volumes are set up once for the whole pod. */
 function needsIndexOutsideLoop(role: Role): boolean {
   const { containers, initContainers, volumes = [] } = role.template.spec;
-  const main = loopContainer(role);
-  const mentions = (value: unknown, names: string[]): boolean => {
-    const text = JSON.stringify(value);
-    return names.some((name) => text.includes(name));
+  const needsIndex = (container: Container): boolean => {
+    const { command, args, env, volumeMounts } = container;
+    const names = new Set(indexVariables(role, container));
+    const given = names.size;
+    for (const { name, value } of listed(env)) if (mentions(value, names)) names.add(name);
+    if (listed(volumeMounts).some(({ subPathExpr }) => mentions(subPathExpr, names))) return true;
+    if (container === loopContainer(role)) return false;
+    const hasPlaceholder = role.inputs !== undefined && JSON.stringify([command, args]).includes('{}');
+    return hasPlaceholder || names.size > given || mentions([command, args], names);
   };
   return (
-    mentions(volumes, [...indexFields(role).keys()]) ||
-    [...listed(initContainers), ...containers].some((container) => {
-      const { command, args, env, volumeMounts } = container;
-      const names = indexVariables(role, container);
-      const uses = [command, args, listed(env).map(({ value }) => value)];
-      if (container !== main)
-        return mentions([uses, volumeMounts], names) || (role.inputs && mentions([command, args], ['{}']));
-      for (const { name, value = '' } of listed(env))
-        if (
-          mentions(
-            value,
-            names.map((one) => `$(${one})`),
-          )
-        )
-          names.push(name);
-      return mentions(
-        [volumeMounts],
-        names.map((one) => `$(${one})`),
-      );
-    })
+    [...indexFields(role).keys()].some((field) => JSON.stringify(volumes).includes(field)) ||
+    [...listed(initContainers), ...containers].some(needsIndex)
   );
 }
 

@@ -92,3 +92,15 @@ export function unpacked(pod: Pod, report = packReportOf(pod)): Pod {
     },
   };
 }
+
+/** For the verdict on a packed pod that ended badly: what became of its other indexes. */
+export function packRemarks(pod: Pod): string[] {
+  const pack = packOf(pod);
+  if (!pack) return [];
+  const report = packReportOf(pod);
+  const held = `Its pod held ${pack.length} indexes, from ${pack[0]} to ${pack.at(-1)}`;
+  const remark = report
+    ? `${held}. It had finished ${report.succeeded.length}, and ended at index ${report.index}.`
+    : `${held}, and left no report. Any of them may have been under way, and none counts as done.`;
+  return [remark];
+}

@@ -14,6 +14,7 @@ import { podTime } from './account/pod-time.ts';
 import { classify } from './classify.ts';
 import type { Judgement, PodEvidence } from './evidence.ts';
 import { lastWords } from './last-words.ts';
+import { packRemarks } from './packed-pod.ts';
 import { auditQueries, eventsCommand } from './report/next-steps.ts';
 import { protectionOf } from './report/protection.ts';
 import { withHealingAdvice } from './report/healing-advice.ts';
@@ -111,6 +112,7 @@ export function verdictOf(given: PodEvidence, judgement: Judgement = classify(gi
   const startedAt = startTime(pod);
   const input = pod.metadata.annotations?.[ANNOTATIONS.input];
   const remarks = remarksOn(evidence, judgement);
+  if (category !== 'None') remarks.push(...packRemarks(given.pod));
   const nextSteps = nextStepsFor(evidence, judgement);
   return {
     pod: pod.metadata.name,

@@ -122,6 +122,16 @@ describe('dividing the indexes', () => {
   });
 });
 
+it('builds a small pod from variables that would each double the last', () => {
+  const env = Array.from({ length: 60 }, (_, i) => ({
+    name: `V${i}`,
+    value: `$(${i > 0 ? `V${i - 1}` : 'HOLDFAST_INDEX'})`.repeat(2),
+  }));
+  expect(JSON.stringify(packedRig({}, worker({}, {}, { env })).pods.get('worker-0-0')).length).toBeLessThan(
+    10_000,
+  );
+});
+
 describe('a pod that ends early', () => {
   it('keeps what it finished, charges the index under way, and frees the rest', () => {
     const inputs = { values: Array.from({ length: 20 }, (_, i) => `file ${i}`) };
@@ -133,6 +143,7 @@ describe('a pod that ends early', () => {
       exitCode: 3,
       terminationMessage: 'no good',
       lost: { seconds: 30 },
+      remarks: ['Its pod held 10 indexes, from 0 to 9. It had finished 4, and ended at index 4.'],
       chargedTo: 'failures',
     });
     expect(rig.status).toMatchObject({ succeeded: 4, failures: 1, lostSeconds: 30 });

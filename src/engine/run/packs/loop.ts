@@ -5,16 +5,18 @@
 import { DONE_MARKER } from '../../../api/names.ts';
 import { MARKERS, SHELL } from '../../../api/packs.ts';
 
-/** A word is text that the kubelet expands, with these between. */
-export type Slot = 'index' | 'input';
-export type Word = (string | { slot: Slot })[];
+/** Text that the kubelet expands, and variables that the shell does. */
+export type Word = (string | { variable: string })[];
+
+export const INDEX = { variable: 'hf_index' };
+export const INPUT = { variable: 'hf_input' };
 
 export interface Loop {
   indexes: number[];
   /** Like all text here, in Kubernetes' notation. */
   inputs?: string[];
   command: Word[];
-  /** Those that differ from index to index. */
+  /** Those that differ from index to index, in the order in which they are set. */
   variables: [name: string, value: Word][];
   messagePath: string;
   /** The kubelet takes the end of the log for a termination message that is empty. */
@@ -76,7 +78,7 @@ exit "$hf_code"`;
 export function loopCommand(loop: Loop): string[] {
   const texts: string[] = [];
   const quoted = (word: Word): string =>
-    `"${word.map((part) => (typeof part === 'string' ? `\${hf_${texts.push(part)}}` : `\${hf_${part.slot}}`)).join('')}"`;
+    `"${word.map((part) => (typeof part === 'string' ? `\${hf_${texts.push(part)}}` : `\${${part.variable}}`)).join('')}"`;
   // `exec` runs a program even where the shell has a built-in.
   const task = [
     ...loop.variables.map(([name, value]) => `export ${name}=${quoted(value)}`),

@@ -10,7 +10,7 @@ import { inputOf } from '../inputs.ts';
 import { asLiteral } from '../placeholder.ts';
 import { expandStamp } from '../stamps.ts';
 import type { Start } from '../world.ts';
-import { type Loop, loopCommand, type Word } from './loop.ts';
+import { INDEX, INPUT, type Loop, loopCommand, type Word } from './loop.ts';
 
 type Built = Manifest & { spec: PodSpec };
 
@@ -20,48 +20,46 @@ const INPUT_BYTES = 65_536;
 const FEW_CONTAINERS = 4;
 const REFERENCE = /(\$\$|\$\([^)]*\))/;
 
-/** Splits text at its references to `known` variables. Those to `later` ones stay as written, as the kubelet leaves them. */
-function wordOf(text: string, known: Map<string, Word>, later = new Set<string>()): Word {
+/** Splits text at its references to `changing` variables. One to a `later` variable stays text, as the kubelet leaves it. */
+function wordOf(text: string, changing: Set<string>, later = new Set<string>()): Word {
   const word: Word = [];
   let plain = '';
   for (const [position, part] of text.split(REFERENCE).entries()) {
-    const name = position % 2 === 1 ? part.slice(2, -1) : '';
-    const value = known.get(name);
-    if (value) word.push(plain, ...value);
-    plain = value ? '' : plain + (later.has(name) ? `$${part}` : part);
+    const variable = position % 2 === 1 ? part.slice(2, -1) : '';
+    if (changing.has(variable)) word.push(plain, { variable });
+    plain = changing.has(variable) ? '' : plain + (later.has(variable) ? `$${part}` : part);
   }
   return [...word, plain].filter(Boolean);
 }
 
 /** The container's variables that differ from index to index. */
-function variablesOf(run: Run, start: Start, { env = [] }: Container): Map<string, Word> {
+function changingVariables(run: Run, start: Start, { env = [] }: Container): Loop['variables'] {
   const { role } = start;
-  const known = new Map<string, Word>();
-  const [fields, own] = [indexFields(role), loopContainer(role)?.env ?? []];
-  const fromStamp = (stamp: string, read: (text: string) => Word): Word =>
+  const fields = indexFields(role);
+  const own = new Set(loopContainer(role)?.env?.map(({ name }) => name));
+  const [changing, later] = [new Set<string>(), new Set(env.map(({ name }) => name))];
+  const read = (text: string): Word => wordOf(text, changing, later);
+  const fromStamp = (stamp: string, readPart: typeof read): Word =>
     stamp
       .split('$(INDEX)')
-      .flatMap((text, i) => [
-        ...(i > 0 ? [{ slot: 'index' } as const] : []),
-        ...read(expandStamp(text, run, start)),
-      ]);
-  const later = new Set(env.map(({ name }) => name));
-  const read = (text: string): Word => wordOf(text, known, later);
-  for (const { name, value = '', valueFrom } of env) {
+      .flatMap((text, i) => [...(i > 0 ? [INDEX] : []), ...readPart(expandStamp(text, run, start))]);
+  const valueOf = ({ name, value, valueFrom }: (typeof env)[number]): Word => {
+    const stamp = role.members?.env?.findLast(({ key }) => key === name);
+    if (stamp) return fromStamp(stamp.value, read);
+    if (!own.has(name) && name === 'HOLDFAST_INDEX') return [INDEX];
+    if (!own.has(name) && name === INPUT_VARIABLE) return [INPUT];
     const field = fields.get(valueFrom?.fieldRef?.fieldPath ?? '');
-    const stamp = role.members?.env?.findLast(({ key }) => key === name)?.value;
-    const isHoldfasts = !own.some((variable) => variable.name === name);
-    let word: Word;
-    if (stamp !== undefined) word = fromStamp(stamp, read);
-    else if (field) word = fromStamp(field, (text) => (text ? [asLiteral(text)] : []));
-    else if (isHoldfasts && name === 'HOLDFAST_INDEX') word = [{ slot: 'index' }];
-    else if (isHoldfasts && name === INPUT_VARIABLE) word = [{ slot: 'input' }];
-    else word = read(String(value));
-    if (word.some((part) => typeof part !== 'string')) known.set(name, word);
-    else known.delete(name);
+    return field ? fromStamp(field, (text) => (text ? [asLiteral(text)] : [])) : read(String(value ?? ''));
+  };
+  const variables: Loop['variables'] = [];
+  for (const variable of env) {
+    const { name } = variable;
+    const value = valueOf(variable);
+    if (value.some((part) => typeof part !== 'string')) changing.add(name);
+    if (changing.has(name)) variables.push([name, value]);
     later.delete(name);
   }
-  return known;
+  return variables;
 }
 
 function fitting({ role, inputs: lists, pack = [] }: Start): Pick<Loop, 'indexes' | 'inputs'> {
@@ -97,12 +95,13 @@ export function packed(pod: Built, run: Run, start: Start): Built {
   const main = containers.find(({ name }) => name === loopContainer(start.role)?.name);
   if (indexes.length < 2 || !main || !mayBePacked(run, start, pod.spec)) return pod;
 
-  const variables = variablesOf(run, start, main);
+  const variables = changingVariables(run, start, main);
+  const changing = new Set(variables.map(([name]) => name));
   const command = loopCommand({
     indexes,
     inputs: inputs?.map(asLiteral),
-    command: [...(main.command ?? []), ...(main.args ?? [])].map((text) => wordOf(text, variables)),
-    variables: [...variables],
+    command: [...(main.command ?? []), ...(main.args ?? [])].map((text) => wordOf(text, changing)),
+    variables,
     messagePath: asLiteral(main.terminationMessagePath || '/dev/termination-log'),
     fallsBackToLog:
       main.terminationMessagePolicy === 'FallbackToLogsOnError' &&
@@ -111,8 +110,8 @@ export function packed(pod: Built, run: Run, start: Start): Built {
   });
   // No container is told the first index as if it were the only one.
   const edit = (container: Container): Container => {
-    const names = container === main ? [...variables.keys()] : indexVariables(start.role, container);
-    const env = container.env?.filter(({ name }) => !names.includes(name));
+    const names = container === main ? changing : new Set(indexVariables(start.role, container));
+    const env = container.env?.filter(({ name }) => !names.has(name));
     if (container !== main) return { ...container, env };
     return {
       ...main,

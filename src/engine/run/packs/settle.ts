@@ -15,12 +15,17 @@ const SHARED_LIMITS: Cause[] = ['DeadlineExceeded', 'StorageLimit'];
 /** The loop's clock has no finer step than this, in seconds. */
 const TICK = 0.01;
 
+const isLaterIn = ({ packs }: RoleLedger, first: number, index: number): boolean =>
+  index > first && index <= (packs.get(first) ?? first);
+
 /** Records what an ended pod had finished, and returns the member whose ending is still to be counted. */
 export function keepFinished(ledger: Ledger, member: Member): Member {
   const { pod, entry, index: first } = member;
   const report = packReportOf(pod);
   // A pod's user can edit its annotation, so the ledger says how far the pack goes.
-  if (!report?.succeeded.length || report.index > (entry.packs.get(first) ?? first)) return member;
+  const isWithinPack =
+    report && [...report.succeeded.slice(1), report.index].every((index) => isLaterIn(entry, first, index));
+  if (!isWithinPack) return member;
   for (const index of report.succeeded)
     if (!isClosed(entry, index) && !entry.retried.has(index)) entry.succeeded.add(index);
   for (const marks of [entry.stopping, entry.stalled]) {
@@ -56,11 +61,8 @@ export function isBlameless({ progress }: RunSpec, member: Member, { cause, ranS
 export function halveUnreported(ledger: Ledger, member: Member): void {
   const { pod, entry, index: first } = member;
   if (!isUnreported(member) || recordsNeeded(ledger, []) > LIMITS.openIndexes / 2) return;
-  const rest = (packOf(pod) ?? []).filter((index) => isLeftIn(entry, first, index));
+  const rest = (packOf(pod) ?? []).filter((index) => isLaterIn(entry, first, index));
   const middle = Math.ceil(rest.length / 2);
   for (const [low, ...others] of [rest.slice(0, middle), rest.slice(middle)])
     if (low !== undefined) entry.packs.set(low, others.at(-1) ?? low);
 }
-
-const isLeftIn = ({ packs }: RoleLedger, first: number, index: number): boolean =>
-  index > first && index <= (packs.get(first) ?? first);
