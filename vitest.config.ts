@@ -13,6 +13,7 @@ export const SLOW = [
   'test/cli/examples.test.ts',
   'test/upgrade/upgrade.test.ts',
   'test/operator/stuck.test.ts',
+  'test/adoption/open-mpi.test.ts',
   'test/install/roles.test.ts',
   'test/operator/restores.test.ts',
   'test/operator/bad-nodes.test.ts',

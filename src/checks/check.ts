@@ -15,6 +15,7 @@ import * as held from './rules/held-nodes.ts';
 import * as jobs from './rules/jobs.ts';
 import * as managed from './rules/managed.ts';
 import * as manifests from './rules/manifests.ts';
+import * as mpi from './rules/mpi.ts';
 import * as nodes from './rules/nodes.ts';
 import * as otherKinds from './rules/other-kinds.ts';
 import * as ownership from './rules/ownership.ts';
@@ -52,6 +53,7 @@ export const TOPICS: Record<string, Rule[]> = {
   Jobs: [
     jobs.jobFailsOnEviction,
     jobs.kubeflowFailsOnDeletion,
+    mpi.mpiJobFailsOnDisruption,
     jobs.pyTorchJobNoEndTime,
     jobs.volcanoRerunsFinished,
     jobs.volcanoCompletesFailed,

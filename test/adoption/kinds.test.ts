@@ -36,6 +36,7 @@ import {
   WITH_WEBHOOKS,
 } from '../support/stage.ts';
 import { jobSetScenarios } from './jobset-scenarios.ts';
+import { mpiJobScenarios } from './mpijob-scenarios.ts';
 import { create, eventAbout, handleOn, playKubelet, resourceOf, scenariosOn } from './support.ts';
 import { HAS } from '../support/versions.ts';
 
@@ -50,7 +51,7 @@ describeWithCrds('adoption', () => {
     cluster = await startStageCluster();
     await installOtherCrds(
       cluster,
-      [...ADOPTING.adopt, 'JobSet'],
+      [...ADOPTING.adopt, 'JobSet', 'MPIJob'],
       [VOLCANO_POD_GROUP, COSCHEDULING_POD_GROUP],
     );
     operator = await startTestOperator(cluster, ADOPTING);
@@ -61,6 +62,7 @@ describeWithCrds('adoption', () => {
   });
   const scenario = scenariosOn(() => cluster);
   jobSetScenarios(scenario);
+  mpiJobScenarios(scenario);
   async function apply(stage, name: string) {
     const input = caseText(name);
     expect(await cluster.kubectl(['apply', '-n', stage.namespace, '-f', '-'], { input })).toMatchObject({

@@ -45,6 +45,10 @@ const kubeflow = (kind: string, restartPolicy?: string, runPolicy?: object, meta
     metadata,
   );
 };
+const mpi = (runPolicy?: object, metadata?: object) => {
+  const mpiReplicaSpecs = { Launcher: { template: template() }, Worker: { template: template() } };
+  return object('kubeflow.org/v2beta1', 'MPIJob', 'm', { spec: { runPolicy, mpiReplicaSpecs } }, metadata);
+};
 const pool = (spec: object) => object('karpenter.sh/v1', 'NodePool', 'gpu', { spec: { template: { spec } } });
 const withPod = (pod: object, spec: object = {}) => job({ template: template(pod), ...spec });
 const podOf = (annotations: object, phase = 'Running') =>
@@ -108,6 +112,10 @@ const fragile = 'warning job-fails-on-eviction';
 const TABLE: [string, object[], ...string[]][] = [
   ['a plain Job', [job()]],
   ['a plain Run', [run()]],
+  ['an MPIJob', [mpi()], 'note mpijob-fails-on-disruption'],
+  ['one with no retries', [mpi({ backoffLimit: 0 })], 'warning mpijob-fails-on-disruption'],
+  ['one that names Holdfast', [mpi({ backoffLimit: 0, managedBy: 'holdfast.dev/controller' })]],
+  ['one with the label', [mpi({ backoffLimit: 0 }, { labels: { 'holdfast.dev/manage': 'true' } })]],
   ['a good healing setting', [job({}, { annotations: { 'holdfast.dev/max-memory': '8Gi' } })]],
   [
     'a bad one',
@@ -619,7 +627,7 @@ describe('rules', () => {
   it.each([
     ['kubeflow.org/v1', 'PyTorchJob', true],
     ['kubeflow.org/v1', 'XGBoostJob', true],
-    ['kubeflow.org/v1', 'MPIJob', false],
+    ['kubeflow.org/v1', 'MPIJob', true],
     ['kubeflow.org/v1beta2', 'PyTorchJob', false],
   ])('advise holdfast run only for what it takes: %s %s', (apiVersion, kind, taken) => {
     const fixes = check([{ ...kubeflow(kind, 'Never'), apiVersion }]).map((finding) => finding.fix);

@@ -68,16 +68,17 @@ two"#comment
   });
 
   describeUpstream('upstream examples', () => {
-    const examples = (pattern: RegExp) =>
-      readdirSync(upstream('examples'), { recursive: true, encoding: 'utf8' })
+    const examples = (pattern: RegExp, folder = 'examples') =>
+      readdirSync(upstream(folder), { recursive: true, encoding: 'utf8' })
         .filter((name) => pattern.test(name))
-        .map((name) => ({ name, text: readFileSync(upstream('examples', name), 'utf8') }));
+        .map((name) => ({ name, text: readFileSync(upstream(folder, name), 'utf8') }));
 
     it('become Runs and pods that the API server accepts', async () => {
       // The last two have misplaced fields, which strict validation refuses in the originals too.
       const valid = examples(/^(kubernetes-website|volcano|kueue|kubeflow|jobset)\/.*yaml$/).filter(
-        ({ name }) => !/invalid|jobflow|other-kinds\/(?!xgboost|jax|paddle)|job_ttl|elastic-job/.test(name),
+        ({ name }) => !/invalid|jobflow|job_ttl|elastic-job/.test(name),
       );
+      valid.push(...examples(/mpi.*yaml$/, 'more-examples'));
       expect(valid.length).toBeGreaterThan(70);
       for (const { name, text } of valid) {
         for (const { manifest } of load(text).runs) {
@@ -102,12 +103,6 @@ two"#comment
           }
         }
       }
-    });
-
-    it('are refused by name if they are of a kind that is not supported', () => {
-      const others = examples(/other-kinds\/(?!xgboost|jax|paddle).*yaml$/);
-      expect(others.length).toBeGreaterThan(0);
-      for (const { text } of others) expect(() => load(text)).toThrow(/Holdfast does not run/);
     });
 
     it('are refused with a line and a field if invalid', () => {

@@ -84,6 +84,17 @@ describeCluster('a pod on a sandbox node', () => {
       await until(() => !isAlive(child));
     });
 
+    it('with a child that has left its session and dropped its variables, as those of sshd do', async ({
+      skip,
+    }) => {
+      skip(!sandbox.fleet.runtime.hasNamespaces);
+      await pods.start('daemon', sh('env -i setsid sh -c "echo \\$$$$ ready; exec sleep 600" & wait'));
+      const child = Number.parseInt(await pods.log('daemon'));
+      expect(isAlive(child)).toBe(true);
+      await sandbox.api.delete(PODS, inDefault('daemon'));
+      await until(() => !isAlive(child));
+    });
+
     it('at its deadline', async () => {
       await pods.create('late', sh('sleep 600'), { activeDeadlineSeconds: 1 });
       expect((await pods.ended('late')).status).toMatchObject({

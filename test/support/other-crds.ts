@@ -31,7 +31,8 @@ export async function installOtherCrds(cluster: TestCluster, kinds, others: obje
   }
   const files = standIns.flatMap(({ spec }) => [
     '-f',
-    upstream(`crds/${spec.group}_${spec.names.plural}.yaml`),
+    // MPIJob has two CRDs of one name.
+    upstream(`crds/${spec.group}_${spec.names.plural}${spec.names.kind === 'MPIJob' ? '.v2beta1' : ''}.yaml`),
   ]);
   for (const verb of [['create'], ['wait', '--for=condition=Established', '--timeout=120s']])
     expect(await cluster.kubectl([...verb, ...files])).toMatchObject({ code: 0 });

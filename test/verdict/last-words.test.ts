@@ -9,6 +9,8 @@ const CHATTER = Array.from({ length: 70 }, (_, step) => `step ${step} loss 0.${s
 );
 const TRACEBACK = `Traceback (most recent call last):\n  File "fit.py", line 9\nValueError: shard 7 is empty`;
 const LAUNCHER = `torch.distributed.elastic.multiprocessing.errors.ChildFailedError:\n======\nfit.py FAILED\n  exitcode  : 1 (pid: 9)\n  error_file: <N/A>\n======`;
+const RULE = '-'.repeat(60);
+const NOTICE = `${RULE}\nA daemon failed to report back after being\nspawned. It could not reach prterun:\n\ntry again.\n${RULE}\n`;
 
 describe('the gist of a message', () => {
   it.each([
@@ -18,6 +20,17 @@ describe('the gist of a message', () => {
       "a traceback under its launcher's",
       `${CHATTER}\n${TRACEBACK}\n${LAUNCHER}`,
       'ValueError: shard 7 is empty',
+    ],
+    ["Open MPI's notice", `${CHATTER}\n${NOTICE}`, 'A daemon failed to report back after being spawned.'],
+    [
+      "a traceback above Open MPI's notice",
+      `${CHATTER}\n${TRACEBACK}\n${NOTICE}`,
+      'ValueError: shard 7 is empty',
+    ],
+    [
+      "MPICH's own errors",
+      `${CHATTER}\nshard 7 is empty\n[mpiexec@j-launcher] main (mpiexec.c:270): process manager error`,
+      'shard 7 is empty',
     ],
     ['a panic', `${CHATTER}\npanic: nil map\n\ngoroutine 1 [running]:\nmain.main()`, 'panic: nil map'],
     ["a shell's complaint", `${CHATTER}\ncp: cannot stat 'a'\ncleaning up`, "cp: cannot stat 'a'"],

@@ -1,6 +1,7 @@
 /** The MPI Operator's MPIJob, v2beta1. */
 import * as z from 'zod';
 import { kindNamed } from '../../api/job-kinds.ts';
+import { listAt } from '../../util/json.ts';
 import type { JobFormat, OriginalController } from '../adopted.ts';
 import { CONFIG_MAP } from '../finish-job.ts';
 import type { Training } from '../kubeflow/common.ts';
@@ -63,6 +64,8 @@ export const MPI_JOB: JobFormat = {
   managedByField: ['spec', 'runPolicy', 'managedBy'],
   needsSecret: true,
   unfaithful: elasticity,
+  // The MPI Operator makes a Service and a launcher's Job even for a job that is suspended.
+  hasStarted: ({ status }) => listAt(status, 'conditions').length > 0,
   // The training operator's v1 has the same CRD name, so a cluster may serve that instead.
   claim: (job) => (job.apiVersion === TYPE.apiVersion ? FORMAT.claim(job as never) : 'Other'),
 };

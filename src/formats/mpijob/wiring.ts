@@ -11,7 +11,7 @@ export const IMPLEMENTATIONS = ['OpenMPI', 'Intel', 'MPICH'] as const;
 const FOLDER = '/etc/mpi';
 const HOST_FILE = `${FOLDER}/hostfile`;
 const SSH_ARGS = '-o ConnectionAttempts=10';
-const WAIT_SECONDS = 600;
+const WAIT_SECONDS = 300;
 
 /**
  * ssh runs this before it connects. The MPI Operator restarts a launcher until the workers answer, but in a group that

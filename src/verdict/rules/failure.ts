@@ -2,7 +2,7 @@
 import { LABELS } from '../../api/names.ts';
 import { factOf } from '../clues.ts';
 import type { Alternative, Judgement } from '../evidence.ts';
-import { LOST_PEER, reportsError } from '../last-words.ts';
+import { LOST_PEER, RANK_KILLED, reportsError } from '../last-words.ts';
 import { usesAccelerator } from '../node-health.ts';
 import { CLOCK_SKEW, couldLeadTo, MINUTE, SECOND } from '../timing.ts';
 import { endCondition, isSuccess } from '../workloads.ts';
@@ -35,6 +35,10 @@ const SEE_PEERS = "See how the job's other pods ended. If none ended first, chec
 /** Last words by which a program says that something else ended it. */
 const OTHERS_WORDS: readonly (readonly [RegExp, Alternative])[] = [
   [
+    RANK_KILLED,
+    { cause: 'OutOfMemory', reason: 'one of its ranks was killed, as the kernel does for memory' },
+  ],
+  [
     /SIGKILL|signal:? (9|killed)\b|exitcode\s{0,3}: -9\b|\bKilled\s{0,3}$/,
     { cause: 'OutOfMemory', reason: 'a process of it was killed, as the kernel does for memory' },
   ],
@@ -45,9 +49,14 @@ const OTHERS_WORDS: readonly (readonly [RegExp, Alternative])[] = [
   [LOST_PEER, { cause: 'NodeLost', reason: 'it lost a peer, whose own ending may be the cause' }],
 ];
 
+/** mpirun exits with the code of the rank that died. */
+function passesOnKill({ message = '' }: Exit, { pod }: RelevantEvidence): boolean {
+  return RANK_KILLED.test(message) || pod.metadata.labels?.['training.kubeflow.org/job-role'] === 'launcher';
+}
+
 /** The kubelet and the kernel name the victim's process and not its pod, so only the time ties them to this exit. */
 function judgeMemoryKill(exit: Exit, own: Judgement, evidence: RelevantEvidence): Judgement | undefined {
-  if (own.cause !== 'OutOfMemory' && exit.code !== KILLED) return undefined;
+  if (own.cause !== 'OutOfMemory' && (exit.code !== KILLED || passesOnKill(exit, evidence))) return undefined;
   const [ofNode] = cluesNear(evidence, 'systemOom', exit.at, KILL_REACH, KILL_REACH);
   const [ofCgroup] = cluesNear(evidence, 'oomKill', exit.at, KILL_REACH, KILL_REACH);
   const clue = ofNode ?? (own.cause === 'Error' ? ofCgroup : undefined);
