@@ -8,6 +8,7 @@ const ON_UPSTREAM_CRDS = [
   'test/cli/check.test.ts',
   'test/adoption/peers.test.ts',
   'test/adoption/hand-over.test.ts',
+  'test/operator/kueue.test.ts',
 ];
 
 const FILES = [...SLOW, ...ON_UPSTREAM_CRDS];

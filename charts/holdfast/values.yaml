@@ -33,6 +33,13 @@ logLevel: info
 extraArgs: []
 # More rules for the operator's ClusterRole, as for reading other kinds of job.
 extraRules: []
+kueue:
+  # Refuse Runs and Dispatchers that name no queue, in every namespace.
+  requireQueue: false
+  # Kueue's account, which is allowed to read Runs. Empty grants nothing.
+  serviceAccount: kueue-controller-manager
+  # Where that account is.
+  namespace: kueue-system
 webhooks:
   # Without them verdicts name fewer callers, and no eviction is refused.
   enabled: true

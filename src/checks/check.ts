@@ -13,6 +13,7 @@ import * as handOver from './rules/hand-over.ts';
 import * as healing from './rules/healing.ts';
 import * as held from './rules/held-nodes.ts';
 import * as jobs from './rules/jobs.ts';
+import * as kueue from './rules/kueue.ts';
 import * as managed from './rules/managed.ts';
 import * as manifests from './rules/manifests.ts';
 import * as mpi from './rules/mpi.ts';
@@ -70,7 +71,9 @@ export const TOPICS: Record<string, Rule[]> = {
   ],
   'Beside other controllers': [
     ownership.ownerMissesFailures,
-    ownership.kueueGatesRunPods,
+    kueue.runCannotQueue,
+    kueue.kueueLacksRuns,
+    kueue.kueueGatesRunPods,
     ownership.nameTaken,
   ],
   'Handing over': [

@@ -1,6 +1,7 @@
 /** The last step of translating another project's job, as a copy for `run -f` or in the original's place. */
 import { type JobKind, namespacedKind } from '../api/job-kinds.ts';
 import type { Manifest, Metadata, OwnerReference } from '../api/kubernetes.ts';
+import { queueOf } from '../api/kueue.ts';
 import { ANNOTATIONS, GROUP } from '../api/names.ts';
 import type { FieldPath } from '../api/problems.ts';
 import { type RunSpecInput, UNLIMITED } from '../api/run-spec.ts';
@@ -61,6 +62,8 @@ export function finishJob(
   const owned = companions.filter(({ retained }) => !retained);
   const generated = owned.map(({ manifest }) => `${manifest.kind}/${manifest.metadata.name}`).join(',');
   if (generated) metadata.annotations = { ...metadata.annotations, [ANNOTATIONS.companions]: generated };
+  // Such a job is suspended only so that it waits for Kueue, which would never resume a Run.
+  if (!adopting && queueOf(metadata)) spec.suspend = undefined;
   if (adopting) {
     // The job expires, and takes its Run with it.
     spec.ttlSecondsAfterFinished = undefined;

@@ -1,7 +1,7 @@
 /** What every translation takes and gives, and the steps that they share. */
 import * as z from 'zod';
 import type { Manifest, Metadata } from '../api/kubernetes.ts';
-import { KUEUE_QUEUE } from '../api/kueue.ts';
+import { KUEUE_GROUP, queueOf } from '../api/kueue.ts';
 import { API_VERSION } from '../api/names.ts';
 import { type FieldPath, type Problem, problemsOf } from '../api/problems.ts';
 import type { RunSpecInput } from '../api/run-spec.ts';
@@ -107,15 +107,19 @@ export interface Draft {
   companions?: Companion[];
 }
 
+const NOT_FOR_QUEUED_RUNS = [
+  [`${KUEUE_GROUP}/job-min-parallelism`, 'a Run is admitted whole or not at all'],
+  [`${KUEUE_GROUP}/elastic-job`, 'a Run that grows stops its pods, and queues again'],
+] as const;
+
 /** Holds a translation to the Run's own rules and limits. */
 export function finish(
   { metadata, spec, origins, companions = [] }: Draft,
   diagnostics: Diagnostics,
 ): Translated {
   if (diagnostics.problems.length > 0) return { ok: false, problems: diagnostics.problems };
-  if (metadata.labels?.[KUEUE_QUEUE] !== undefined) {
-    diagnostics.notHonoured(['metadata', 'labels', KUEUE_QUEUE], 'Kueue does not queue or admit a Run');
-  }
+  for (const [key, why] of queueOf(metadata) ? NOT_FOR_QUEUED_RUNS : [])
+    if (metadata.annotations?.[key]) diagnostics.notHonoured(['metadata', 'annotations', key], why);
   if (metadata.uid && metadata.ownerReferences?.length) {
     diagnostics.notHonoured(['metadata', 'ownerReferences'], 'a Run made from a stored object has no owner');
   }

@@ -6,8 +6,9 @@ import { FENCE_POLICY, FENCE_POLICY_SPEC, fenceBindingSpec } from '../operator/l
 import { CONFIGURATION_NAME } from '../operator/webhooks/configuration.ts';
 import { AUTHOR_POLICY, AUTHOR_POLICY_SPEC } from './author-policy.ts';
 import { INSTALLED_LABELS, NAME, NEVER_PRUNED, object } from './metadata.ts';
-import { ACTS, OPERATOR_ROLES, USER_ROLES } from './roles.ts';
-import { and, equal, evaluate, NAMESPACE, Refusal, type Scope, value, when } from './template.ts';
+import { QUEUE_POLICY, QUEUE_POLICY_SPEC, WHERE_LABELLED } from './queue-policy.ts';
+import { ACTS, KUEUE_ROLES, OPERATOR_ROLES, USER_ROLES } from './roles.ts';
+import { and, equal, evaluate, NAMESPACE, not, Refusal, type Scope, value, when } from './template.ts';
 import { WORKLOAD } from './workload.ts';
 
 const WEBHOOKS = value('webhooks.enabled');
@@ -39,6 +40,17 @@ const POLICIES = [
   }),
 ];
 
+const queueBinding = (match?: object): object =>
+  object(kinds.ADMISSION_POLICY_BINDINGS, QUEUE_POLICY, {
+    spec: { policyName: QUEUE_POLICY, validationActions: ['Deny'], ...match },
+  });
+
+const QUEUE_POLICIES = [
+  object(kinds.ADMISSION_POLICIES, QUEUE_POLICY, { spec: QUEUE_POLICY_SPEC }),
+  when(value('kueue.requireQueue'), queueBinding()),
+  when(not(value('kueue.requireQueue')), queueBinding(WHERE_LABELLED)),
+];
+
 /** Installed empty, so that RBAC can grant them by name. The replicas add the hooks, and a new apply keeps those. */
 const WEBHOOK_CONFIGURATIONS = [
   when(WEBHOOKS, object(kinds.VALIDATING_WEBHOOKS, CONFIGURATION_NAME)),
@@ -52,6 +64,7 @@ export const INSTALLATION: Record<string, unknown[]> = {
   admission: [when(ACTS, ...POLICIES), ...WEBHOOK_CONFIGURATIONS],
   'operator-roles': OPERATOR_ROLES,
   'user-roles': USER_ROLES,
+  kueue: [KUEUE_ROLES, when(ACTS, ...QUEUE_POLICIES)],
   operator: WORKLOAD,
 };
 

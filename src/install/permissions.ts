@@ -1,5 +1,6 @@
 /** What each feature of the operator needs, and what users get. The tests' operators run under these. */
 import { CRON_JOB, groupOf, JOB, JOB_KINDS, type JobKind, SCALED_JOB } from '../api/job-kinds.ts';
+import { KUEUE_GROUP } from '../api/kueue.ts';
 import { BUDGET_NAME, GROUP } from '../api/names.ts';
 import { POD_GROUP_VERSIONS } from '../engine/run/pod-group.ts';
 import { groupBy } from '../util/grouping.ts';
@@ -71,7 +72,9 @@ export const OPERATING: PolicyRule[] = [
   rule('', ['services'], WATCH),
   rule(POD_GROUPS, ['podgroups'], WATCH),
   rule('karpenter.sh', ['nodeclaims'], WATCH),
-  rule('kueue.x-k8s.io', ['admissionchecks'], WATCH),
+  rule(KUEUE_GROUP, ['admissionchecks', 'workloads', 'resourceflavors', 'localqueues'], WATCH),
+  rule(KUEUE_GROUP, ['workloadpriorityclasses'], ['list']),
+  rule('scheduling.k8s.io', ['priorityclasses'], ['list']),
   rule('', ['nodes'], ['patch']),
   rule('', ['events'], ['create', 'patch']),
   rule(ADMISSION, ['validatingadmissionpolicybindings'], ['get'], FENCE_POLICY),
@@ -87,6 +90,8 @@ export const RUNNING: PolicyRule[] = [
   // For a sweep's inputs. It reads them by name.
   rule('', ['configmaps'], ['get']),
   rule(POD_GROUPS, ['podgroups'], ['create', 'patch', 'delete']),
+  rule(KUEUE_GROUP, ['workloads'], ['create', 'patch', 'delete']),
+  rule(KUEUE_GROUP, ['workloads/status'], ['patch']),
   rule('policy', ['poddisruptionbudgets'], ['create', 'delete']),
   on(SCALED_JOB, ['patch']),
   ...MANAGED_FORMATS.flatMap(adopting),
@@ -125,6 +130,7 @@ export const UNINSTALLING: PolicyRule[] = [
   ...JOB_FORMATS.flatMap(({ type }) => [on(type, ['list']), on(type, ['patch'], '/status')]),
   on(SCALED_JOB, ['list', 'patch']),
   rule(POD_GROUPS, ['podgroups'], ['list', 'delete']),
+  rule(KUEUE_GROUP, ['workloads'], ['list', 'patch', 'delete']),
   rule('policy', ['poddisruptionbudgets'], ['list']),
   rule('policy', ['poddisruptionbudgets'], ['delete'], BUDGET_NAME),
   rule('apps', ['deployments'], ['list']),
@@ -146,6 +152,9 @@ export const UNINSTALLING: PolicyRule[] = [
 ];
 
 export const VIEWING: PolicyRule[] = [rule(GROUP, ['runs', 'dispatchers', 'incidents'], READ)];
+
+/** For Kueue, which looks up the owner of each new pod. */
+export const QUEUEING: PolicyRule[] = [rule(GROUP, ['runs'], READ)];
 
 export const EDITING: PolicyRule[] = [
   ...VIEWING,

@@ -70,6 +70,22 @@ export const OPERATOR_ROLES: unknown[] = [
   ),
 ];
 
+const KUEUE_ACCOUNT = {
+  kind: 'ServiceAccount',
+  name: value('kueue.serviceAccount'),
+  namespace: value('kueue.namespace'),
+};
+
+/** The account need not exist, so Kueue can be installed later. */
+export const KUEUE_ROLES = when(
+  and(ACTS, value('kueue.serviceAccount')),
+  clusterRole(`${NAME}-kueue`, may.QUEUEING),
+  {
+    ...binding(kinds.CLUSTER_ROLE_BINDINGS, kinds.CLUSTER_ROLES, `${NAME}-kueue`),
+    subjects: [KUEUE_ACCOUNT],
+  },
+);
+
 /** Kubernetes passes `view` on to `edit`, and that to `admin`. */
 function aggregated(into: 'view' | 'edit', rules: unknown[]): object {
   const labels = { ...INSTALLED_LABELS, [`rbac.authorization.k8s.io/aggregate-to-${into}`]: 'true' };

@@ -59,6 +59,16 @@ export const valuesSchema = z.strictObject({
   extraArgs: listOf(z.string(), 'More flags for holdfast operator, such as --max-protection=2d.'),
   extraRules: listOf(anyMap, "More rules for the operator's ClusterRole, as for reading other kinds of job."),
 
+  kueue: z
+    .strictObject({
+      requireQueue: flag(false, 'Refuse Runs and Dispatchers that name no queue, in every namespace.'),
+      serviceAccount: z
+        .string()
+        .default('kueue-controller-manager')
+        .describe("Kueue's account, which is allowed to read Runs. Empty grants nothing."),
+      namespace: namespaceSchema.default('kueue-system').describe('Where that account is.'),
+    })
+    .prefault({}),
   webhooks: z
     .strictObject({
       enabled: flag(true, 'Without them verdicts name fewer callers, and no eviction is refused.'),

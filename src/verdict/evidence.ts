@@ -40,6 +40,8 @@ export interface RunContext {
     | 'RunCancelled'
     | 'RunFailed'
     | 'RunDeadline';
+  /** With a suspension: Kueue's words for its eviction, or what the Run left the queue to ask for. */
+  kueue?: { evicted: string } | { asksFor: string };
   /** With a cancellation: the user that the Run has on record for it. */
   cancelledBy?: string;
   /** The Run asked the pod to stop because it showed no progress. */

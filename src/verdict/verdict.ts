@@ -138,7 +138,7 @@ export function verdictOf(given: PodEvidence, judgement: Judgement = classify(gi
     alternatives: judgement.alternatives ?? [],
     protection: protectionOf(evidence, judgement),
     remarks: remarks.length > 0 ? remarks : undefined,
-    remedy: withHealingAdvice(remedyFor(judgement, evidence), judgement.cause, pod, evidence.owners),
+    remedy: withHealingAdvice(remedyFor(judgement, evidence), judgement.cause, pod),
     nextSteps: nextSteps.length > 0 ? nextSteps : undefined,
   };
 }

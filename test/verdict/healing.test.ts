@@ -25,7 +25,7 @@ it.each([
   [
     "Kueue's",
     { labels: { ...OURS, 'kueue.x-k8s.io/podset': 'main' }, ownerReferences: under('Job') },
-    undefined,
+    'holdfast.dev/max-memory on its Job',
   ],
   ["another controller's", {}, undefined],
 ])('the remedy for too little memory, for %s', (_, metadata, setting) => {

@@ -2,14 +2,9 @@
 import { kindNameOf, ownerActingOnFailure } from '../../api/job-kinds.ts';
 import { JOB_CONTROLLER } from '../../api/names.ts';
 import { isAdopted } from '../../api/ownership.ts';
-import { groupBy } from '../../util/grouping.ts';
-import { plural, someOf } from '../../util/text.ts';
-import { controllerReference, nameOf, typeOf } from '../fields.ts';
 import { KINDS } from '../kinds.ts';
 import type { Rule } from '../rule.ts';
-import { listAt, textAt } from '../../util/json.ts';
-
-const KUEUE_GATE = 'kueue.x-k8s.io/admission';
+import { textAt } from '../../util/json.ts';
 
 export const ownerMissesFailures: Rule = {
   name: 'owner-misses-failures',
@@ -43,40 +38,6 @@ export const ownerMissesFailures: Rule = {
         message: `Holdfast runs this Job of ${kindNameOf(owner)} ${owner.name}. ${consequence}`,
         fix: `If a member is lost, restart the ${kindNameOf(owner)} yourself. Its new Jobs are left to Kubernetes, unless its template sets managedBy.`,
       };
-    }
-  },
-};
-
-export const kueueGatesRunPods: Rule = {
-  name: 'kueue-gates-run-pods',
-  severity: 'warning',
-  description:
-    "Kueue holds pods that a Run controls. It does not know Runs, so in a namespace with a LocalQueue named `default` it queues each pod by itself, and may admit only part of a group. An error for an adopted job's pods that the first release of Holdfast made: the job already holds their quota, so they may wait for good.",
-  reads: [KINDS.pod, KINDS.run],
-  *check(inventory) {
-    const gated = inventory
-      .all(KINDS.pod)
-      .filter((pod) =>
-        listAt(pod, 'spec', 'schedulingGates').some((gate) => textAt(gate, 'name') === KUEUE_GATE),
-      );
-    for (const pods of groupBy(gated, (pod) => textAt(controllerReference(pod), 'uid') ?? '').values()) {
-      const run = inventory.ownerOf(pods[0]);
-      if (!run || typeOf(run) !== KINDS.run) continue;
-      const held = `Kueue holds ${plural(pods.length, 'pod')} of this Run (${someOf(pods.map(nameOf))})`;
-      yield isAdopted(run)
-        ? {
-            object: run,
-            path: [],
-            severity: 'error',
-            message: `${held}, and wants quota for them that their job already has.`,
-            fix: 'Delete those pods. The job controls their replacements, which Kueue lets through.',
-          }
-        : {
-            object: run,
-            path: [],
-            message: `${held}, and admits each by itself.`,
-            fix: 'If they must start together, submit the work as a Job, a TFJob or a PyTorchJob that Holdfast adopts: Kueue admits that whole.',
-          };
     }
   },
 };

@@ -2,6 +2,7 @@
 import { UserError } from '../../util/errors.ts';
 import { JOB_RESOURCES, jobKindOf } from '../../api/job-kinds.ts';
 import type { Manifest } from '../../api/kubernetes.ts';
+import { KUEUE_CONFIG } from '../../api/kueue.ts';
 import { blindSpots, type Finding, findingOf, runRules } from '../../checks/check.ts';
 import { controllersIn } from '../../checks/controllers.ts';
 import { typeOf } from '../../checks/fields.ts';
@@ -15,6 +16,7 @@ import { type Api, pages, type Resource } from '../../kube/api.ts';
 import { ApiError } from '../../kube/errors.ts';
 import {
   clusterWide,
+  CONFIG_MAPS,
   DEPLOYMENTS,
   MUTATING_WEBHOOKS,
   namespaced,
@@ -54,11 +56,11 @@ class Survey {
   }
 
   /** Empty if the kind is not installed. Any other refusal is remembered, and the rest goes on. */
-  async list(resource: Resource, namespace: string | undefined): Promise<Manifest[]> {
+  async list(resource: Resource, namespace: string | undefined, fields?: string): Promise<Manifest[]> {
     const objects: Manifest[] = [];
     try {
       if (resource === NAMESPACES && namespace) return await this.#namespace(namespace);
-      const selection = { namespace, fieldSelector: resource === PODS ? UNFINISHED : undefined };
+      const selection = { namespace, fieldSelector: resource === PODS ? UNFINISHED : fields };
       for await (const { items } of pages(this.#api, resource, selection)) {
         for (const item of items as unknown as Manifest[]) if (!hasEnded(item)) objects.push(trimmed(item));
       }
@@ -91,6 +93,11 @@ async function podsBeside(api: Api, deployments: Manifest[]): Promise<Manifest[]
   return (await Promise.all([...homes].map((home) => new Survey(api).list(PODS, home)))).flat();
 }
 
+/** Few users may read it, so a refusal is not reported as a gap. */
+function kueueConfiguration(api: Api): Promise<Manifest[]> {
+  return new Survey(api).list(CONFIG_MAPS, undefined, `metadata.name=${KUEUE_CONFIG.name}`);
+}
+
 /** Without a namespace, all of them. Nodes and autoscalers matter to every namespace, so they are always read. */
 export async function checkCluster(
   api: Api,
@@ -112,6 +119,7 @@ export async function checkCluster(
       `no permission to list pods, Jobs or nodes in ${where}, so nothing was checked.\nAsk a cluster administrator for the view role, or name a namespace with -n.`,
     );
   }
+  objects.push(...(await kueueConfiguration(api)));
   const deployments = everywhere.filter(({ metadata }) => metadata.namespace !== namespace);
   const elsewhere = [...deployments, ...(await podsBeside(api, deployments))];
   const inventory = new Inventory({ objects, adopt, cluster: { version, unread, elsewhere } });

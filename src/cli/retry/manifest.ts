@@ -1,5 +1,6 @@
 import { healingAnnotations } from '../../api/healing-settings.ts';
 import type { Container } from '../../api/kubernetes.ts';
+import { kueueMarks } from '../../api/kueue.ts';
 import { ANNOTATIONS, API_VERSION, dnsLabel } from '../../api/names.ts';
 import { formatPath } from '../../api/problems.ts';
 import { RESTORE } from '../../api/restores.ts';
@@ -14,7 +15,7 @@ import { omit, unlessEmpty } from '../../util/json.ts';
 import { applyRunFlags } from '../common/run-changes.ts';
 import type { RunFlags } from '../common/run-flags.ts';
 import { placeOf } from './chain.ts';
-import { withoutAdmission } from './kueue.ts';
+import { admittedFrom, withoutAdmission } from './kueue.ts';
 
 export interface RetryChanges extends RunFlags {
   name?: string;
@@ -56,10 +57,14 @@ export function retryManifest(
     namespace,
     // With Velero's labels, the new Run would pass for a restored one.
     labels: unlessEmpty(
-      omit({ ...run.metadata.labels, ...labels }, [RESTORE.veleroLabel, RESTORE.veleroBackupLabel]),
+      omit({ ...admittedFrom(run), ...run.metadata.labels, ...labels }, [
+        RESTORE.veleroLabel,
+        RESTORE.veleroBackupLabel,
+      ]),
     ),
     annotations: {
       ...healingAnnotations(run.metadata.annotations),
+      ...kueueMarks(run.metadata.annotations),
       ...exclusionAnnotations(run),
       [ANNOTATIONS.retryOf]: name,
       [ANNOTATIONS.retryChain]: `${first}/${position + 1}`,

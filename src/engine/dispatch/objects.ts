@@ -3,6 +3,7 @@ import { DISPATCH, type Dispatcher } from '../../api/dispatcher.ts';
 import type { Content } from '../../api/dispatcher-message.ts';
 import { healingAnnotations } from '../../api/healing-settings.ts';
 import type { Container, Manifest, OwnerReference, PodTemplate, Secret } from '../../api/kubernetes.ts';
+import { kueueMarks } from '../../api/kueue.ts';
 import { API_VERSION } from '../../api/names.ts';
 import type { RunManifest } from '../../api/run.ts';
 import { editList } from '../run/objects.ts';
@@ -66,8 +67,9 @@ export function buildRun(dispatcher: Dispatcher, record: DispatchRecord): RunMan
     metadata: {
       name,
       namespace: metadata.namespace,
-      labels,
+      labels: { ...kueueMarks(metadata.labels), ...labels },
       annotations: {
+        ...kueueMarks(metadata.annotations),
         ...healingAnnotations(metadata.annotations),
         [DISPATCH.annotation]: JSON.stringify(record),
       },

@@ -87,6 +87,7 @@ class Counter {
       givenUp,
       overwritten,
     };
+    if (run.stoppedFor === 'Suspension') run.kueue = this.#world.withdrawal?.kueue;
     if (run.stoppedFor) Object.assign(run, indexCancellation(this.#spec, member));
     if (givenUp !== 'Restarted' && entry.stopping.has(index)) Object.assign(run, this.#ledger.closing?.stop);
     const node = this.#world.nodes.get(pod.spec.nodeName ?? '');

@@ -26,6 +26,7 @@ import type { Outcome } from './outcome.ts';
 import { assignPacks, dropEndedPacks } from './packs/assign.ts';
 import { afterReports } from './packs/closing.ts';
 import { plan, startsNothing } from './plan.ts';
+import { withStanding } from './quota/standing.ts';
 import { whileRestored } from './restore.ts';
 import { admitRoles } from './role-order.ts';
 import { scopeOf } from './scopes/index.ts';
@@ -94,8 +95,9 @@ function refuseInvalid(run: Run, world: World): Decision | undefined {
 }
 
 /** The steps of a decision, in order. Beside each is what it may change in the ledger. */
-function advance(stored: Run, ledger: Ledger, world: World): Decision {
-  const { spec: settled, ignored } = withHealingDefaults(stored, world.defaults);
+function advance(stored: Run, ledger: Ledger, given: World): Decision {
+  const { spec: settled, ignored } = withHealingDefaults(stored, given.defaults);
+  const world = withStanding(settled, ledger, given); // nothing
   const run = asHeld({ ...stored, spec: settled }, ledger, world); // halted
   const { spec, status } = run;
   const startTime = status?.startTime ?? (spec.suspend ? undefined : formatTime(world.now));

@@ -41,6 +41,12 @@ export function memoryFor(spec: RunSpec, ledger: Ledger, role: string, index = -
   return withinLimits(raisesOf(ledger, role), maxMemoryOf(spec), wanted);
 }
 
+/** The most that any open index of the role gets. */
+export function largestMemoryFor(spec: RunSpec, ledger: Ledger, role: string): PodMemory | undefined {
+  const wanted = ({ start, indexes }: Raise): number => Math.max(start, ...Object.values(indexes));
+  return withinLimits(raisesOf(ledger, role), maxMemoryOf(spec), wanted);
+}
+
 /** A pod records what it was given, since admission may change its resources and the ledger may move on. */
 export function givenAnnotation(memory: PodMemory): string {
   return Object.entries(memory)

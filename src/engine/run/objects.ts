@@ -70,7 +70,8 @@ export interface PodPatch extends Pick<Metadata, 'labels' | 'annotations'> {
   spec?: Partial<PodSpec>;
 }
 
-export function buildPod(run: Run, start: Start, patches: PodPatch[] = []): Manifest & { spec: PodSpec } {
+export function buildPod(run: Run, start: Start, others: PodPatch[] = []): Manifest & { spec: PodSpec } {
+  const patches = [start.admission ?? {}, ...others];
   const template = { ...start.role.template, spec: withMemory(start.role.template.spec, start.memory) };
   const common = variablesOf(run, start);
   const wired = [...common, ...asVariables(frameworkVariables(run, start.role, start.index))];

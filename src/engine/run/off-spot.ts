@@ -1,4 +1,5 @@
 /** A pod's node selection without its wish for spot nodes, and what keeps it off them. For `place`. */
+import { isDeepStrictEqual } from 'node:util';
 import type { PodSpec } from '../../api/kubernetes.ts';
 import { SPOT_LABELS } from '../../verdict/rules/node-state.ts';
 
@@ -61,4 +62,12 @@ export function withoutSpotWishes(spec: PodSpec): PodSpec {
     nodeSelector: selector.length > 0 ? Object.fromEntries(selector) : undefined,
     affinity: { ...spec.affinity, nodeAffinity },
   };
+}
+
+/** Whether `notSpot` has been added. */
+export function avoidsSpot({ affinity }: PodSpec): boolean {
+  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  // This is the one requirement that every cluster gets.
+  const [mark] = notSpot(true);
+  return terms?.[0]?.matchExpressions?.some((one) => isDeepStrictEqual(one, mark)) ?? false;
 }

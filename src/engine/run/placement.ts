@@ -163,7 +163,7 @@ function mayBeKeptOff({ nodeSelector, affinity }: PodSpec): boolean {
   return isList(terms) && terms?.length > 0 && terms.every(isGeneral);
 }
 
-function requiring(own: Required, added: Requirement[]): Required {
+export function requiring(own: Required, added: Requirement[]): Required {
   const terms: Term[] = own?.nodeSelectorTerms ?? [{}];
   return {
     ...own,

@@ -14,6 +14,7 @@ import { memoryFor, withRaisedPods } from './memory-sizes.ts';
 import { stateOf } from './nodes.ts';
 import { indexesInPack, mostPods, recordsNeeded, usesPacks } from './packs/assign.ts';
 import { steeringOf } from './placement.ts';
+import { allowanceOf, standingOf } from './quota/standing.ts';
 import { keepsOffSpot } from './reclaims.ts';
 import { isAdmitted } from './role-order.ts';
 import { attemptsOf, isRestarting } from './scopes/index.ts';
@@ -47,11 +48,13 @@ export function plan(spec: RunSpec, ledger: Ledger, world: World): Plan {
       retirements: [...stops, ...partition.former.map((pod) => retire(pod, world))],
       needsService: spec.service !== 'None',
       gang: gang && withRaisedPods(spec, ledger, gang),
+      quota: standingOf(spec, ledger, world),
     },
     backingOff: { count: 0, until: Infinity },
   };
   if (startsNothing(spec, ledger, world)) return result;
 
+  const { autopilot } = world;
   const heldUntil = ledger.backoff?.notBefore ?? 0;
   let open = recordsNeeded(ledger, [...partition.members, ...(world.starting ?? [])]);
 
@@ -59,12 +62,14 @@ export function plan(spec: RunSpec, ledger: Ledger, world: World): Plan {
     const entry = roleLedger(ledger, role.name);
     if (isRestarting(ledger, entry)) continue;
     const { taken, busy } = occupancy(role, partition, world);
+    const allowed = allowanceOf(spec, ledger, role, result.actions.quota);
     const idle = (isDrained(spec, ledger) ? interruptedWorkers(role, ledger) : indexesOf(role))
       .minus(entry.succeeded)
       .minus(entry.failed)
       .minus(entry.finished)
+      .minus(allowed.held)
       .minus(taken);
-    let room = Math.min(MAX_STARTS_PER_ROLE, mostPods(role) - busy);
+    let room = Math.min(MAX_STARTS_PER_ROLE, mostPods(role) - busy, allowed.count - busy);
     const offer = (index: number): void => {
       const attempts = attemptsOf(ledger, entry, index);
       // Its pod would be of a past attempt, if the name were free by the time that the request arrived.
@@ -76,7 +81,7 @@ export function plan(spec: RunSpec, ledger: Ledger, world: World): Plan {
         result.backingOff.until = Math.min(result.backingOff.until, notBefore);
       } else if (room-- > 0) {
         const pack = entry.packs.has(index) ? indexesInPack(entry, idle, index) : undefined;
-        result.actions.starts.push({ ...attempts, role, index, pack, autopilot: world.autopilot });
+        result.actions.starts.push({ ...attempts, role, index, pack, autopilot, admission: allowed.patch });
       }
     };
     for (const index of [...entry.retried.keys(), ...entry.packs.keys()]) if (idle.has(index)) offer(index);

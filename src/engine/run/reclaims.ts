@@ -3,6 +3,7 @@ import type { RunSpec } from '../../api/run-spec.ts';
 import { plural } from '../../util/text.ts';
 import { withHealing, withHealingOnce } from './healing.ts';
 import { type Ledger, type Loss, roleLedger, type RoleLedger } from './ledger.ts';
+import { isPinnedToSpot } from './quota/spot.ts';
 import type { Tally } from './tally.ts';
 import type { World } from './world.ts';
 
@@ -33,7 +34,7 @@ export function keepsOffSpot(spec: RunSpec, ledger: Ledger, role: string, index:
 export function countReclaim(spec: RunSpec, ledger: Ledger, tally: Tally, loss: Loss, world: World): Tally {
   const after = spec.retries.leaveSpotAfter;
   if (!after || loss.cause !== 'SpotReclaimed') return tally;
-  if (world.admittedByKueue) {
+  if (isPinnedToSpot(world)) {
     const message =
       'The job stays on spot nodes after a reclaim, since Kueue has admitted it for those nodes.';
     return withHealingOnce(tally, 'SpotNotLeft', message, world.now);

@@ -8,6 +8,7 @@ import { formatDuration } from '../../util/time.ts';
 import { withHealing } from './healing.ts';
 import { type Ledger, roleLedger } from './ledger.ts';
 import { readLedger } from './ledger-codec.ts';
+import { waitsOffSpotSince } from './quota/spot.ts';
 import { counterOf, keepsOffSpot } from './reclaims.ts';
 import { attemptsOf } from './scopes/index.ts';
 import { givesUpWaitingAt, isOffSpot, patienceOf, stopUnplaced, unplaced } from './unplaced.ts';
@@ -41,6 +42,12 @@ export function returnToSpot(spec: RunSpec, ledger: Ledger, count: Count, world:
       );
     if (!keepsOffSpot(spec, ledger, member.role.name, member.index)) stopUnplaced(ledger, member);
   }
+  const quotaDueAt = (waitsOffSpotSince(world) ?? Infinity) + patienceOf(spec);
+  const noQuota = `Kueue found no quota on other nodes within ${formatDuration(patienceOf(spec))}.`;
+  if (world.now < quotaDueAt) wakeAt = Math.min(wakeAt, quotaDueAt);
+  else
+    for (const [role, { reclaims }] of ledger.roles)
+      for (const index of reclaims?.keys() ?? []) goBack(role, index, noQuota);
   forgetClosed(ledger);
   return { ...count, tally, wakeAt };
 }

@@ -2,20 +2,39 @@
 import type { InputLists } from '../../api/inputs.ts';
 import type { Budget, Cause } from '../../api/causes.ts';
 import type { Event, Node, Pod, PodSpec } from '../../api/kubernetes.ts';
+import type { ResourceFlavor, Workload } from '../../api/kueue.ts';
 import type { LastProgress } from '../../api/run-progress.ts';
 import type { Role, RunSpec } from '../../api/run-spec.ts';
 import type { RunStatus } from '../../api/run-status.ts';
-import type { Judgement, PodEvidence } from '../../verdict/evidence.ts';
+import type { Judgement, PodEvidence, RunContext } from '../../verdict/evidence.ts';
 import type { Attempts, RoleLedger } from './ledger.ts';
+import type { PodPatch } from './objects.ts';
 import type { Steering } from './placement.ts';
 import type { PodInfo } from './pod-info.ts';
 import type { PodMemory } from './pod-memory.ts';
+import type { Standing } from './quota/standing.ts';
 import type { Tally } from './tally.ts';
 
 /** Why something that the engine asked for has not happened. */
 export interface Obstacle {
   reason: string;
   message: string;
+}
+
+/** Why a Run's pods must all stop. */
+export interface Withdrawal extends Obstacle, Pick<RunContext, 'kueue'> {}
+
+/** What is known of a Run's place in one of Kueue's queues. */
+export interface Quota {
+  queue: string;
+  workload?: Workload;
+  /** The Workload is an adopted job's, and Kueue keeps it. */
+  ofJob?: boolean;
+  /** Workloads cannot be read for now, so it may have one. */
+  unknown?: boolean;
+  flavors: ReadonlyMap<string, ResourceFlavor>;
+  /** Why its Workload cannot be made or changed. */
+  problem?: Obstacle;
 }
 
 /** Why there is to be no other attempt, of one index or of the whole Run. */
@@ -80,12 +99,13 @@ export interface World {
   /** Why pods cannot be created. They are waited out, but for `InvalidTemplate` before the role's first pod. */
   refusals?: readonly (Obstacle & { role?: string; start?: Start })[];
   /** A prerequisite wants the pods gone. They stop at no cost, as for a suspension, with this as the reason. */
-  withdrawal?: Obstacle;
+  withdrawal?: Withdrawal;
   /** The installed gang scheduler that would place this Run's gang. */
   gangScheduler?: GangScheduler;
   /** The healing annotations of the Run's namespace. */
   defaults?: Record<string, string>;
-  /** Kueue has admitted the job, for the resources and the nodes that its template names. */
+  quota?: Quota;
+  /** Kueue has admitted the job as its template is, and there is no `quota` by which to ask for more. */
   admittedByKueue?: boolean;
   /** The cluster is GKE Autopilot. */
   autopilot?: boolean;
@@ -112,6 +132,8 @@ export interface Start extends Partial<Attempts> {
   /** What it gets instead of its template's memory. */
   memory?: PodMemory;
   offSpot?: boolean;
+  /** What it gets from Kueue's admission. */
+  admission?: PodPatch;
   /** The healing settings that apply. */
   settings?: string[];
   /** The bad nodes that it may not use, and the suspect one that it is to try. */
@@ -143,6 +165,7 @@ export interface Actions {
   retirements: Retirement[];
   needsService: boolean;
   gang?: GangNeed;
+  quota?: Standing;
   /** Delete the finished pods in this phase, or in any. */
   deletePods?: 'Succeeded' | 'All';
   deleteRun?: boolean;

@@ -2,6 +2,7 @@
 import { SCALED_JOB } from '../../api/job-kinds.ts';
 import { DISPATCH } from '../../api/dispatcher.ts';
 import type { KubeObject, Node, Pod } from '../../api/kubernetes.ts';
+import { KUEUE } from '../../api/kueue.ts';
 import { ANNOTATIONS, LABELS, TRACKING_FINALIZER } from '../../api/names.ts';
 import { KEPT_OFF } from '../../api/node-marks.ts';
 import type { Run } from '../../api/run.ts';
@@ -13,7 +14,8 @@ import type { Resource } from '../../kube/api.ts';
 import { NODES, PODS, RUNS } from '../../kube/resources.ts';
 import { withoutFinalizer } from '../../operator/dispatchers/dispatched-runs.ts';
 import { UNINSTALLED } from './endings.ts';
-import { release, type Step } from './step.ts';
+import { deletion, release, type Step } from './step.ts';
+import type { Found } from './survey.ts';
 import { nonEmptyAt } from '../../util/json.ts';
 import { SETTLED } from '../../operator/runs/pod-patch.ts';
 
@@ -75,4 +77,12 @@ export function releaseScaledJob(scaledJob: StoredJob, hasRunningJobs: boolean):
   const rollout = nonEmptyAt(scaledJob.spec, 'rollout', 'propagationPolicy') ? { strategy: null } : null;
   const spec = wasMadeGradual(scaledJob) && !hasRunningJobs ? { rollout } : undefined;
   return [release(SCALED_JOB, scaledJob, { metadata: { resourceVersion, annotations }, spec })];
+}
+
+/** With no operator to finish it, a Run's Workload would hold its quota for good. */
+export function removeWorkload({ resource, object }: Found): Step[] {
+  const { finalizers = [], resourceVersion, deletionTimestamp } = object.metadata;
+  if (!finalizers.includes(KUEUE.finalizer)) return deletionTimestamp ? [] : [deletion(resource, object)];
+  const others = finalizers.filter((name) => name !== KUEUE.finalizer);
+  return [release(resource, object, { metadata: { resourceVersion, finalizers: others } })];
 }

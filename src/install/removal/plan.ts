@@ -15,7 +15,14 @@ import type { World } from '../../engine/run/world.ts';
 import type { StoredJob } from '../../formats/adopted.ts';
 import { DISPATCHERS, DISRUPTION_BUDGETS, PODS, RUNS } from '../../kube/resources.ts';
 import { lastDispatcherStatus, lastJobStatus, lastRunStatus } from './endings.ts';
-import { releaseDispatched, releaseNode, releasePod, releaseRun, releaseScaledJob } from './marks.ts';
+import {
+  releaseDispatched,
+  releaseNode,
+  releasePod,
+  releaseRun,
+  releaseScaledJob,
+  removeWorkload,
+} from './marks.ts';
 import { deletion, statusWrite, type Step } from './step.ts';
 import { type Found, type Survey } from './survey.ts';
 
@@ -127,6 +134,7 @@ function tidyUp(survey: Survey, waiting: Run[], { now }: PlanOptions): Step[] {
         ? deletion(resource, object)
         : [],
     ),
+    ...survey.workloads.filter(({ object }) => isFree(object)).flatMap(removeWorkload),
     ...survey.scaledJobs.flatMap((scaledJob) => releaseScaledJob(scaledJob, isBusy(scaledJob, survey))),
     ...survey.runs.filter(isFree).flatMap((run) => releaseRun(run, now)),
     ...survey.dispatchers.flatMap((dispatcher) => {

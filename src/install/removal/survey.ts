@@ -2,6 +2,7 @@
 import type { Dispatcher } from '../../api/dispatcher.ts';
 import { CRON_JOB, SCALED_JOB, sameKind } from '../../api/job-kinds.ts';
 import { controllerOf, type KubeObject, type Node, type Pod } from '../../api/kubernetes.ts';
+import { KUEUE_GROUP, KUEUE_VERSION } from '../../api/kueue.ts';
 import { GROUP, LABELS } from '../../api/names.ts';
 import type { Run } from '../../api/run.ts';
 import { POD_GROUP_VERSIONS } from '../../engine/run/pod-group.ts';
@@ -33,6 +34,8 @@ export interface Survey {
   nodes: Node[];
   budgets: KubeObject[];
   podGroups: Found[];
+  /** Those that Runs have made for Kueue. */
+  workloads: Found[];
 }
 
 /** Lists page by page, and keeps what `keep` returns. A kind that the cluster does not serve has no objects. */
@@ -73,6 +76,14 @@ async function unfinishedJobs(api: Api, format: JobFormat): Promise<Survey['jobs
   return jobs.map((job) => ({ format, job }));
 }
 
+/** A Kueue that serves both versions would give each twice. */
+async function findWorkloads(api: Api): Promise<Found[]> {
+  const find = (apiVersion: string): Promise<Found[]> =>
+    findAll(api, [kinds.namespaced(apiVersion, 'Workload')], { labelSelector: LABELS.runUid });
+  const found = await find(KUEUE_VERSION);
+  return found.length > 0 ? found : find(`${KUEUE_GROUP}/v1beta1`);
+}
+
 export async function survey(api: Api): Promise<Survey> {
   // In this order: no Run is judged by pods older than its ledger, and no pod by nodes older than itself.
   const runs = await collect(api, kinds.RUNS);
@@ -86,5 +97,17 @@ export async function survey(api: Api): Promise<Survey> {
     collect(api, kinds.DISRUPTION_BUDGETS, { labelSelector: LABELS.budget }),
     findAll(api, POD_GROUPS, { labelSelector: LABELS.runUid }),
   ]);
-  return { runs, pods, nodes, dispatchers, jobs: jobs.flat(), cronJobs, scaledJobs, budgets, podGroups };
+  const workloads = await findWorkloads(api);
+  return {
+    runs,
+    pods,
+    nodes,
+    dispatchers,
+    jobs: jobs.flat(),
+    cronJobs,
+    scaledJobs,
+    budgets,
+    podGroups,
+    workloads,
+  };
 }

@@ -9,6 +9,8 @@ import type { Kinds } from './kinds.ts';
 /** An informer on a custom kind, for as long as the cluster serves it and the operator may read it. */
 export class OptionalInformer<T extends KubeObject> {
   resource?: Resource<T>;
+  /** The store has been filled, so what it lacks does not exist. */
+  isSynced = false;
   #informer?: Informer<T>;
   #ready = Promise.resolve();
   #stopped = false;
@@ -40,8 +42,13 @@ export class OptionalInformer<T extends KubeObject> {
     if (!resource) this.#informer?.store.replace([], undefined);
     this.resource = resource;
     this.#informer = undefined;
+    this.isSynced = false;
     this.#ready = resource ? new Promise((ready) => this.#watch(resource, ready)) : Promise.resolve();
     return this.#ready;
+  }
+
+  remember(object: T): void {
+    this.#informer?.remember(object);
   }
 
   stop(): void {
@@ -62,11 +69,15 @@ export class OptionalInformer<T extends KubeObject> {
         'cannot watch this kind; carrying on without it',
       );
     };
-    this.#informer = new Informer(api, resource, {
+    const informer = new Informer(api, resource, {
       ...watchedOnly(this.#context, this.#options),
       clock,
       onError,
     });
-    void this.#informer.start().then(ready);
+    this.#informer = informer;
+    void informer.start().then(() => {
+      if (informer === this.#informer) this.isSynced = true;
+      ready();
+    });
   }
 }

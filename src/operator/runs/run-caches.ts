@@ -11,6 +11,7 @@ import type { Informer } from '../../kube/informer.ts';
 import { RUNS, SERVICES } from '../../kube/resources.ts';
 import type { Change } from '../../kube/store.ts';
 import { GangSchedulers } from '../caches/gang-schedulers.ts';
+import { KueueCaches } from '../caches/kueue.ts';
 import { PodCache } from '../caches/pod-cache.ts';
 import { type Context, informerOf } from '../context.ts';
 import type { ClusterState } from '../caches/cluster-state.ts';
@@ -36,6 +37,7 @@ export class RunCaches {
   readonly pods: PodCache;
   readonly services: Informer<Service>;
   readonly gangs: GangSchedulers;
+  readonly kueue: KueueCaches;
   readonly #hooks: CacheHooks;
   readonly #changedNodes = new Set<string>();
 
@@ -62,9 +64,13 @@ export class RunCaches {
       onChange: ({ object }) => this.#routine(runKeyOf(object)),
     });
     this.gangs = new GangSchedulers(context, clusterState, (key) => hooks.routine(key));
-    clusterState.programs.changes.add(() => {
+    const wakeAll = (): void => {
       for (const [key, run] of this.runs.store.all) if (!hasEnded(run)) hooks.routine(key);
-    });
+    };
+    this.kueue = new KueueCaches(context, clusterState.kinds, (key) =>
+      key ? hooks.routine(key) : wakeAll(),
+    );
+    clusterState.programs.changes.add(wakeAll);
     clusterState.namespaceChanges.add((change) => {
       const { name, annotations = {} } = change.object.metadata;
       const before = change.type === 'updated' ? change.previous.metadata.annotations : {};
@@ -83,11 +89,13 @@ export class RunCaches {
       this.pods.informer.start(),
       this.services.start(),
       this.gangs.start(),
+      this.kueue.start(),
     ]);
   }
 
   stop(): void {
-    for (const informer of [this.runs, this.pods.informer, this.services, this.gangs]) informer.stop();
+    for (const informer of [this.runs, this.pods.informer, this.services, this.gangs, this.kueue])
+      informer.stop();
   }
 
   #routine(key: string | undefined): void {

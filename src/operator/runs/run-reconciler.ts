@@ -32,6 +32,7 @@ import { RunPods } from './run-pods.ts';
 import { SavePacer } from './save-pacer.ts';
 import { ServiceReconciler } from './service-reconciler.ts';
 import { reportUnsavedStatus } from './unsaved-status.ts';
+import { WorkloadReconciler } from './workload-reconciler.ts';
 
 const PODS_PER_MILLISECOND_OF_REST = 150;
 /** A mass node loss can put thousands of a Run's pods in doubt. */
@@ -60,6 +61,7 @@ export class RunReconciler {
   readonly #starter: PodStarter;
   readonly #retirer: PodRetirer;
   readonly #prerequisites: Prerequisite[];
+  readonly #workload: WorkloadReconciler;
   readonly #endings: RunEndings;
   readonly #pacer = new SavePacer();
   readonly #pods: RunPods;
@@ -85,7 +87,9 @@ export class RunReconciler {
       sources.logLanes.checkpoints,
       clusterState.checkpoints,
     );
+    this.#workload = new WorkloadReconciler(context, caches.kueue, clusterState.autopilot);
     this.#prerequisites = [
+      this.#workload,
       inputs,
       new ServiceReconciler(context, caches),
       new PodGroupReconciler(context, caches.gangs),
@@ -151,6 +155,7 @@ export class RunReconciler {
     if (this.#mustReread && !(await this.#rereadRun())) return Infinity;
     const known = this.#run();
     if (known) await this.#pods.claim(known);
+    await this.#workload.releaseAbandoned(this.#key, this.#sources.caches.runs.store.all.get(this.#key));
     // If this reconciler's Run has just gone, the next reconciler sees to its pods.
     const strays = known || this.uid === undefined ? await this.#pods.strays(known) : [];
     if (known && isAdopted(known) && !hasEnded(known))
@@ -217,11 +222,14 @@ export class RunReconciler {
     const run = this.#run();
     const owners = run && isAdopted(run) ? clusterState.workloads.ownersOf(run) : [];
     const [job] = owners;
+    const quota = run && this.#workload.quotaOf(run, owners);
     return {
       gangScheduler: run && chooseGangScheduler(run, caches.gangs.installed()),
       defaults: clusterState.defaultsIn(run?.metadata.namespace),
+      quota,
       admittedByKueue:
         run &&
+        !quota &&
         job &&
         isAdmittedByKueue(
           owners.map(({ object }) => object?.metadata),

@@ -3,7 +3,7 @@ import { pluralOf } from '../../api/job-kinds.ts';
 import { parseTime } from '../../util/time.ts';
 import { type ActorKind, actorOf, byActor } from '../actors.ts';
 import { type Clue, type ClueKind, type Fact, factOf, wordsOf } from '../clues.ts';
-import type { Judgement, Owner } from '../evidence.ts';
+import type { Judgement, Owner, RunContext } from '../evidence.ts';
 import { requestFact } from '../requests.ts';
 import { CLOCK_SKEW, couldLeadTo, isBefore, MINUTE, SECOND } from '../timing.ts';
 import { endCondition, isSuspended, trueConditions } from '../workloads.ts';
@@ -22,7 +22,7 @@ import {
 import { cluesOf, type RelevantEvidence } from './relevant-evidence.ts';
 
 /** Kueue stops a job for other reasons than preemption, which a higher priority would not mend. */
-export function kueueRemedy({ text }: Clue): string | undefined {
+export function kueueRemedy({ text }: Pick<Clue, 'text'>): string | undefined {
   if (/PodsReady/.test(text))
     return "Find out why its pods were not all ready in time, or raise Kueue's waitForPodsReady timeout.";
   if (/maximum execution time/i.test(text))
@@ -30,6 +30,20 @@ export function kueueRemedy({ text }: Clue): string | undefined {
   return /deactivated|Queue is stopped|admission ?check/i.test(text)
     ? 'See the conditions of its Workload and its queues: Kueue will not resume it until they allow that.'
     : undefined;
+}
+
+export function stoppedForKueue(
+  why: NonNullable<RunContext['kueue']>,
+): Pick<Judgement, 'cause' | 'summary' | 'actor' | 'remedy'> {
+  const cause = 'OwnerStopped';
+  if ('asksFor' in why)
+    return { cause, summary: `It was stopped so that its job could ask Kueue for ${why.asksFor}.` };
+  return {
+    cause,
+    summary: `Kueue took back its job's quota: ${why.evicted}.`,
+    actor: { kind: 'Kueue' },
+    remedy: kueueRemedy({ text: why.evicted }),
+  };
 }
 
 function suspended(search: Search, owner: Owner): Finding | undefined {

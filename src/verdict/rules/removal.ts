@@ -19,7 +19,7 @@ import {
   readyCondition,
   taintFact,
 } from './node-state.ts';
-import { judgeOwnerStop } from './owner-stop.ts';
+import { judgeOwnerStop, stoppedForKueue } from './owner-stop.ts';
 import { cluesOf, type RelevantEvidence, requestsTo } from './relevant-evidence.ts';
 
 /** Autoscalers announce an eviction once, and then retry it for minutes. */
@@ -270,6 +270,8 @@ export function judgeDeletion(evidence: RelevantEvidence, deletion: Deletion): J
   // Events cannot overrule what the Run knows that it did.
   if (isOwnStop) {
     if (wentWithNode(evidence)) return judgeNodeLoss(evidence, undefined, deletion.facts);
+    const kueue = stoppedFor === 'Suspension' && evidence.run?.kueue;
+    if (kueue) return { ...stoppedForKueue(kueue), ...grounds(deletion), confidence: 'Certain' };
     const owner = stoppedFor === 'Suspension' ? judgeOwnerStop(evidence, deletion) : undefined;
     if (owner?.cause === 'OwnerStopped' && owner.actor) return owner;
     const actor = cancelledBy ? actorOf({ username: cancelledBy }) : undefined;
