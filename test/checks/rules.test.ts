@@ -80,6 +80,15 @@ const gatedRun = (gate: string, annotations = {}) => [
   }),
 ];
 
+const kueueConfig = (integrations: string) => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name: 'kueue-manager-config' },
+  data: {
+    'controller_manager_config.yaml': `apiVersion: config.kueue.x-k8s.io/v1beta2\nintegrations:\n  ${integrations}`,
+  },
+});
+
 const adopter = (...args: string[]) => deployment('holdfast', 'holdfast:1', ['--adopt=volcano', ...args]);
 const storedTiles = (annotations = {}, status?: object) => ({
   ...volcano({ tasks: [task('work', 1)] }),
@@ -316,6 +325,22 @@ const TABLE: [string, object[], ...string[]][] = [
     gatedRun('kueue.x-k8s.io/admission', { 'holdfast.dev/adopted': 'job' }),
     'error kueue-gates-run-pods',
   ],
+  [
+    'a Run that Kueue does not know',
+    [{ ...run(), status: { reason: 'KueueDoesNotKnowRuns' } }],
+    'error run-cannot-queue',
+  ],
+  ['a Run that waits its turn', [{ ...run(), status: { reason: 'Queued' } }]],
+  [
+    'a Kueue that lacks Runs',
+    [run(), kueueConfig('frameworks: ["pod"] # Run.v1.holdfast.dev')],
+    'warning kueue-lacks-runs',
+  ],
+  [
+    'a Kueue that lists Runs',
+    [run(), kueueConfig('frameworks: [pod]\n  externalFrameworks: [Run.v1.holdfast.dev]')],
+  ],
+  ['a Kueue that leaves pods alone', [run(), kueueConfig('frameworks:\n  - batch/job')]],
   ["a Run's pod behind another gate", gatedRun('example.com/gate')],
   ['a Run whose name is taken', [{ ...run(), status: { reason: 'NameTaken' } }], 'warning name-taken'],
   ['--adopt beside Volcano', [volcanoManager('v1.15.1'), adopter()], 'warning hand-over-unfinished'],
