@@ -263,6 +263,26 @@ describeCluster('on a cluster', () => {
     expect((await cli(['status', 'ocr'])).stdout).toMatch(/^The whole sweep is done: 3 of 3\./);
   });
 
+  it.concurrent('tells apart the output of the indexes of one pod, and cancels one of them', async () => {
+    const script =
+      'echo "on $HOLDFAST_INDEX"; printf end; case $HOLDFAST_INDEX in 1) exit 3;; 3) exec sleep 600;; esac';
+    const input = manifest('packed', script, {
+      role: { replicas: 6, parallelism: 1, indexesPerPod: 6 },
+      retries: { failures: 0 },
+      completion: { continueOnIndexFailure: true },
+    });
+    await cli(['run', '-f', '-', '--detach'], input);
+    await eventually(async () => (await cli(['logs', 'packed', '--index=3'])).stdout.startsWith('on 3\n'));
+    expect((await cli(['logs', 'packed', '--index=2'])).stdout).toBe('on 2\nend\n');
+    expect((await cli(['logs', 'packed', '--failed'])).stdout).toMatch(/^==> index 1: .* <==\non 1\nend\n$/);
+    await cli(['cancel', 'packed', '--index=3']);
+    await eventually(
+      () => statusOf('packed'),
+      (status) =>
+        expect(status).toMatchObject({ phase: 'Failed', succeeded: 4, failures: 1, disruptions: 0 }),
+    );
+  });
+
   it.concurrent.for([undefined, 'holdfast.dev/controller'])(
     'retries only what is left of a Job that is managed by %s',
     async (managedBy) => {

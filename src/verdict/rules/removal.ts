@@ -36,7 +36,7 @@ const STOPPED_FOR: Record<NonNullable<RunContext['stoppedFor']>, string> = {
   NoRoom: 'It was stopped because no node took it, so that its replacement could ask for less.',
   BadNode: 'It was replaced because the nodes that its Run keeps off had changed.',
   NodeFault: 'It was moved because its node or one of its devices reported a fatal fault.',
-  IndexCancelled: 'It was stopped because its index was cancelled.',
+  IndexCancelled: 'It was stopped because an index that it held was cancelled.',
   RunCancelled: 'It was stopped because its Run was cancelled.',
   RunFailed: 'It was stopped because its Run had failed.',
   RunDeadline: 'It was stopped because its Run ran past its deadline.',
