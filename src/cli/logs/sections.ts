@@ -28,7 +28,8 @@ export function unmarker(pack: number[]): (batch: string[]) => Line[] {
 
 /** The last `count` lines of each index, which come once the next one begins or the log ends. */
 export async function* tails(batches: AsyncIterable<Line[]>, count: number): AsyncGenerator<Line[]> {
-  let [index, kept]: [number | undefined, Line[]] = [undefined, []];
+  const kept: Line[] = [];
+  let index: number | undefined;
   for await (const batch of batches) {
     for (const line of batch) {
       if (line.index !== index) yield kept.splice(0);

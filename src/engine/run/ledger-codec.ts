@@ -6,6 +6,7 @@ import * as z from 'zod';
 import type { Cause } from '../../api/causes.ts';
 import { isSweep } from '../../api/inputs.ts';
 import type { Run } from '../../api/run.ts';
+import { UserError } from '../../util/errors.ts';
 import { decodeCounts, encodeCounts } from '../../util/index-counts.ts';
 import { IndexSet, parseRanges } from '../../util/index-set.ts';
 import { messageOf } from '../../util/text.ts';
@@ -154,7 +155,7 @@ const storedSchema = z.looseObject({
 });
 
 /** The ledger is of a newer version, or damaged. Guessing could rerun finished work, so nothing is decided. */
-export class UnreadableLedger extends Error {}
+export class UnreadableLedger extends UserError {}
 
 export function readLedger(run: Pick<Run, 'spec' | 'status'>): Ledger {
   const stored = run.status?.ledger;

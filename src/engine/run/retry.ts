@@ -1,11 +1,10 @@
 /** A new Run of what a finished one left undone. Nothing reopens a finished Run. */
-import { UserError } from '../../util/errors.ts';
 import { IndexSet } from '../../util/index-set.ts';
 import { indexesOf, type Run } from '../../api/run.ts';
 import type { EarlySuccess, Role, RunSpec } from '../../api/run-spec.ts';
 import { parseQuantity } from '../../api/quantity.ts';
 import { roleLedger } from './ledger.ts';
-import { readLedger, UnreadableLedger } from './ledger-codec.ts';
+import { readLedger } from './ledger-codec.ts';
 import { WHOLE_POD, withMemory } from './pod-memory.ts';
 
 /** A minimum that has been met no longer applies. */
@@ -13,12 +12,8 @@ const less = (minimum: number | undefined, done: number): number | undefined =>
   minimum !== undefined && minimum > done ? minimum - done : undefined;
 
 function succeededIndexes(run: Run): (role: string) => IndexSet {
-  try {
-    const ledger = readLedger(run);
-    return (role) => roleLedger(ledger, role).succeeded;
-  } catch (error) {
-    throw error instanceof UnreadableLedger ? new UserError(error.message) : error;
-  }
+  const ledger = readLedger(run);
+  return (role) => roleLedger(ledger, role).succeeded;
 }
 
 /** With the most memory that any of the role's pods was given. */
