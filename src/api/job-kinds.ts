@@ -34,6 +34,8 @@ export interface JobKind {
   scales?: boolean;
   /** It only starts jobs, and does nothing to one when another fails. */
   startsJobs?: boolean;
+  /** The kind of the one job that it makes, under its own name, and that does its work. */
+  makes?: string;
   /** It keeps its pods up for as long as it exists. They are batch pods only if a job owns it. */
   serves?: boolean;
   /** It may own Jobs of any purpose, so whether it acts on their failure is not known. */
@@ -74,7 +76,11 @@ export const JOB_KINDS: JobKind[] = [
     memberLabels: ['jobset.sigs.k8s.io/replicatedjob-name', 'batch.kubernetes.io/job-completion-index'],
     isGroup: true,
   }),
-  namespacedKind('trainer.kubeflow.org/v1alpha1', 'TrainJob', { isGroup: true, needsName: true }),
+  namespacedKind('trainer.kubeflow.org/v1alpha1', 'TrainJob', {
+    isGroup: true,
+    needsName: true,
+    makes: 'JobSet',
+  }),
   namespacedKind('keda.sh/v1alpha1', 'ScaledJob', {
     shortNames: ['sj'],
     nameLabels: ['scaledjob.keda.sh/name'],
@@ -174,6 +180,12 @@ export function sameKind(a: Typed, b: Typed): boolean {
 
 export const jobKindOf = (type: Typed = {}): JobKind | undefined =>
   JOB_KINDS.find((known) => sameKind(known, type));
+
+/** The kind that does the work of this one: a TrainJob's JobSet, and otherwise itself. */
+export const workingKindOf = (row: JobKind): JobKind => (row.makes ? kindNamed(row.makes) : row);
+
+export const isMadeBy = (job: Typed, owner: Typed | undefined): boolean =>
+  jobKindOf(owner)?.makes !== undefined && jobKindOf(owner)?.makes === jobKindOf(job)?.name;
 
 export const kindNameOf = (type: Typed): string => jobKindOf(type)?.title ?? type.kind ?? '';
 

@@ -1,12 +1,13 @@
 /** Which workloads Holdfast runs in their own controller's place, so that its traps do not apply. */
-import { ADOPTION_WORDS } from '../api/job-kinds.ts';
+import { ADOPTION_WORDS, groupOf } from '../api/job-kinds.ts';
 import type { Manifest } from '../api/kubernetes.ts';
 import { ANNOTATIONS, JOB_CONTROLLER, LABELS } from '../api/names.ts';
 import { formatOfKind } from '../formats/adoptable.ts';
 import { handOver } from '../formats/opt-in.ts';
+import { TRAIN_JOB } from '../formats/trainjob/schema.ts';
 import { textAt, valueAt } from '../util/json.ts';
 import { type Component, flagOf, isBefore, type Version } from './components.ts';
-import { typeOf } from './fields.ts';
+import { labelOf, typeOf } from './fields.ts';
 import { KINDS } from './kinds.ts';
 import type { Workload } from './workloads.ts';
 
@@ -34,6 +35,15 @@ function makesManagedJobs(facts: ClusterFacts, { object, jobSpecs }: Workload): 
       .find(Boolean);
     return label === 'true' && !isBefore(facts.clusterVersion, [1, 32, 0]);
   });
+}
+
+/** Of a TrainJob or a runtime. A runtime's own label reaches no JobSet. */
+function makesManagedJobSets(facts: ClusterFacts, { object, isUnseen }: Workload): boolean {
+  const template = valueAt(object, 'spec', 'template');
+  const manager = textAt(template, 'spec', 'managedBy');
+  if (manager !== undefined) return manager === JOB_CONTROLLER;
+  const holders = [isUnseen ? template : object, facts.namespaceObjectOf(object)];
+  return holders.map((holder) => labelOf(holder, LABELS.manage)).find(Boolean) === 'true';
 }
 
 const listed = (operator: Component, flag: string): string[] | undefined =>
@@ -70,6 +80,7 @@ export function adoptionTest(facts: ClusterFacts): (workload: Workload) => boole
   return (workload) => {
     const { object, jobSpecs } = workload;
     if (isHandedOver(facts, object)) return true;
+    if (groupOf(object) === groupOf(TRAIN_JOB)) return makesManagedJobSets(facts, workload);
     if (jobSpecs.length > 0) return makesManagedJobs(facts, workload);
     const kind = formatOfKind(object)?.type.name;
     if (!kind) return false;

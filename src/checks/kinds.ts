@@ -37,6 +37,8 @@ export const BATCH_KINDS: string[] = [
   ...JOB_SPEC_KINDS,
   ...JOB_KINDS.filter((row) => row.rolesField).map(typeOf),
   KINDS.trainJob,
+  KINDS.trainingRuntime,
+  KINDS.clusterTrainingRuntime,
   KINDS.appWrapper,
   ...OTHER_KINDS.map(typeOf),
 ];

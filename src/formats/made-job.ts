@@ -6,14 +6,17 @@ import { unlessEmpty } from '../util/json.ts';
 import type { Origin, Translated } from './translation.ts';
 
 /** Holdfast's and Kueue's labels or annotations, but not those that Holdfast writes for itself. */
-export function settingsAmong(marks: Record<string, string> = {}): Record<string, string> {
+function settingsAmong(marks: Record<string, string> = {}): Record<string, string> {
   const isSetting = (key: string): boolean =>
     (key.startsWith(`${GROUP}/`) || /(?:^|\.)kueue\.x-k8s\.io\//.test(key)) &&
     !Object.values<string>(ANNOTATIONS).includes(key);
   return Object.fromEntries(Object.entries(marks).filter(([key]) => isSetting(key)));
 }
 
-/** The metadata of the job: its maker's name and settings, and its template's labels and annotations. */
+/**
+ * The metadata of the job: its maker's name and settings, and its template's labels and annotations. The nearest label
+ * wins, as for protection. The maker's annotations win, since a template may be shared by many.
+ */
 export function handedDown(maker: Metadata, template: Metadata): Metadata {
   const { name, generateName, namespace } = maker;
   return {
@@ -21,7 +24,7 @@ export function handedDown(maker: Metadata, template: Metadata): Metadata {
     generateName,
     namespace,
     labels: unlessEmpty({ ...settingsAmong(maker.labels), ...template.labels }),
-    annotations: unlessEmpty({ ...settingsAmong(maker.annotations), ...template.annotations }),
+    annotations: unlessEmpty({ ...template.annotations, ...settingsAmong(maker.annotations) }),
   };
 }
 

@@ -11,6 +11,7 @@ import { KINDS } from '../../checks/kinds.ts';
 import { OTHER_KINDS } from '../../checks/other-workloads.ts';
 import type { Rule } from '../../checks/rule.ts';
 import { hasEnded } from '../../checks/workloads.ts';
+import { TRAIN_JOB } from '../../formats/trainjob/schema.ts';
 import { omit } from '../../util/json.ts';
 import { type Api, pages, type Resource } from '../../kube/api.ts';
 import { ApiError } from '../../kube/errors.ts';
@@ -36,6 +37,8 @@ const RESOURCES: Resource[] = [
   ...OTHER_KINDS.filter((row) => !jobKindOf(row)).map((row) =>
     (row.clusterWide ? clusterWide : namespaced)(row.apiVersion, row.kind),
   ),
+  namespaced(TRAIN_JOB.apiVersion, 'TrainingRuntime'),
+  clusterWide(TRAIN_JOB.apiVersion, 'ClusterTrainingRuntime'),
   DEPLOYMENTS,
   VALIDATING_WEBHOOKS,
   MUTATING_WEBHOOKS,

@@ -7,6 +7,7 @@ import { hasVeleroLabel } from '../../api/restores.ts';
 import type { Run } from '../../api/run.ts';
 import { formatOfKind, JOB_FORMATS } from '../../formats/adoptable.ts';
 import type { StoredJob } from '../../formats/adopted.ts';
+import { TRAIN_JOB } from '../../formats/trainjob/schema.ts';
 import { RUNS } from '../../kube/resources.ts';
 import { UserError } from '../../util/errors.ts';
 import { isKind, parseTarget, type Target } from '../../verdict/target.ts';
@@ -32,18 +33,21 @@ async function runOfJob({ api, namespace }: Cluster, target: Target, reference: 
   const { kind, name } = target;
   // Two kinds are called Job. A plain `job/NAME` means the built-in one first, as it does to kubectl.
   const isVolcanos = /^(vcjobs?|vj)[./]|\.volcano\.sh\//i.test(reference);
-  const types = JOB_FORMATS.map(({ type }) => type).filter(
+  const types = [...JOB_FORMATS.map(({ type }) => type), TRAIN_JOB].filter(
     (type) => isKind(target, type.kind) && (!isVolcanos || type.apiVersion.includes('volcano.sh')),
   );
   const why = `holdfast why ${reference}`;
   if (!types[0])
     throw new UserError(`"${reference}" is not a Run, or a kind of job that Holdfast runs. Try: ${why}`);
   const reader = new OwnerReader(api);
-  const job = (await Promise.all(types.map((type) => reader.read(type, { namespace, name })))).find(Boolean);
-  if (!job)
+  const named = (await Promise.all(types.map((type) => reader.read(type, { namespace, name })))).find(
+    Boolean,
+  );
+  if (!named)
     throw new UserError(
       `there is no ${kindNameOf(types[0])} "${name}" in the namespace ${namespace} that you may read.`,
     );
+  const job = await reader.madeBy(named);
   // A job that was restored from a backup has a new UID. Its annotation has the one that its Run knows.
   const uid = job.metadata.annotations?.[ANNOTATIONS.adopted] ?? job.metadata.uid;
   const runs = await Promise.all(

@@ -1,4 +1,5 @@
 /** The pods that `KIND/NAME` means, found through their chains of owners. */
+import { isMadeBy, jobKindOf, workingKindOf } from '../../api/job-kinds.ts';
 import { controllerOf, type KubeObject, type OwnerReference, type Pod } from '../../api/kubernetes.ts';
 import { runOf, runsBelowController } from '../../api/ownership.ts';
 import { type Api, type ObjectRef, pages, type Resource } from '../../kube/api.ts';
@@ -28,6 +29,20 @@ export class OwnerReader {
     const read = this.#reads.get(key) ?? this.#get(namespaced(apiVersion, kind), ref);
     this.#reads.set(key, read);
     return read;
+  }
+
+  /** The TrainJob that made this job, if one did. */
+  async makerOf(job: KubeObject | undefined): Promise<KubeObject | undefined> {
+    const owner = job && controllerOf(job);
+    if (!owner || !isMadeBy(job, owner)) return undefined;
+    return this.read(owner, { namespace: job.metadata.namespace, name: owner.name });
+  }
+
+  /** The JobSet that this TrainJob made. Any other job comes back as it is. */
+  async madeBy(job: KubeObject): Promise<KubeObject> {
+    const row = jobKindOf(job);
+    const made = row?.makes ? await this.read(workingKindOf(row), job.metadata) : undefined;
+    return made && controllerOf(made)?.uid === job.metadata.uid ? made : job;
   }
 
   async chainOf(pod: Pod): Promise<OwnerReference[]> {

@@ -65,8 +65,10 @@ async function findRetried(cluster: Cluster, reference: string): Promise<Retried
   try {
     const run = await findRun(cluster, reference);
     const owner = jobOf(run);
-    const job = owner && (await new OwnerReader(api).read(owner, { namespace, name: owner.name }));
-    return { run, labels: queueLabelsOf(job?.metadata) };
+    const reader = new OwnerReader(api);
+    const job = owner && (await reader.read(owner, { namespace, name: owner.name }));
+    const maker = await reader.makerOf(job);
+    return { run, labels: { ...queueLabelsOf(job?.metadata), ...queueLabelsOf(maker?.metadata) } };
   } catch (error) {
     const name = /^(?:jobs?(?:\.batch)?\/)?([a-z0-9][-.a-z0-9]*)$/i.exec(reference)?.[1];
     const job =

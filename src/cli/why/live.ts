@@ -55,9 +55,10 @@ class ClusterReader {
     const jobs = named.filter((job) => job && agree(uid, job.metadata.uid));
     for (const job of named) if (job && !jobs.includes(job)) this.#namesakes.add(job.metadata.uid);
     // An adopted job's Run knows what it waits for, even while it has no pod.
-    const runs = jobs.flatMap((job) => (job && isAdopted(job) ? runRefsOf(job) : []));
+    const working = await Promise.all(jobs.flatMap((job) => (job ? this.#owners.madeBy(job) : [])));
+    const runs = working.flatMap((job) => (isAdopted(job) ? runRefsOf(job) : []));
     await Promise.all(runs.map((ref) => this.#owners.read(RUNS, ref)));
-    for (const message of jobs.flatMap((job) => (job && whyNotTaken(job)) ?? []))
+    for (const message of working.flatMap((job) => whyNotTaken(job) ?? []))
       this.notes.push({ type: 'Waiting', object: `${kind}/${name}`, namespace, message });
     const hasIncidents = await this.#readIncidents();
     await this.#readPods();

@@ -1,5 +1,5 @@
 /** The one controller for every kind of job in `JOB_FORMATS`: each gets a Run, and that Run's progress. */
-import { JOB, sameKind } from '../../api/job-kinds.ts';
+import { isMadeBy, JOB, sameKind } from '../../api/job-kinds.ts';
 import { controllerOf, type KubeObject } from '../../api/kubernetes.ts';
 import { ANNOTATIONS } from '../../api/names.ts';
 import { runOf } from '../../api/ownership.ts';
@@ -58,7 +58,7 @@ export class Adoption {
     const { adopt = [], adoptNamespaces } = options;
     const { kinds, programs, workloads } = clusterState;
     const notices = new Notices(context);
-    const runs = new OwnedRuns(context, runController.informer, notices);
+    const runs = new OwnedRuns(context, runController.informer, notices, workloads);
     this.#context = context;
     this.#clusterState = clusterState;
     const rivals = new Rivals(context, programs);
@@ -66,7 +66,7 @@ export class Adoption {
       this.#wakeControllerOf(workloads.get(runOf(pod)?.uid ?? '') ?? pod),
     );
     this.#helpers = { rivals, runs, notices, stopping };
-    this.#manage = new ManageHooks(context, kinds);
+    this.#manage = new ManageHooks(context, kinds, workloads);
     this.#adopt = adopt;
     this.#lanes = JOB_FORMATS.filter(
       ({ type, managedByField }) => managedByField ?? adopt.includes(type.name),
@@ -74,6 +74,9 @@ export class Adoption {
 
     workloads.changes.add(({ object }) => {
       if (sameKind(object, RUNS)) this.#wakeControllerOf(object);
+      // A TrainJob's settings are its JobSet's too.
+      for (const { format, queue } of this.#lanes)
+        if (isMadeBy(format.type, object)) queue.add(keyOf(object.metadata));
     });
     rivals.changes.add(() => {
       for (const { jobs, queue } of this.#lanes)

@@ -1,9 +1,10 @@
 /** The label `holdfast.dev/manage`, which hands new jobs to Holdfast. `managedBy` can be set only at creation. */
-import { groupOf } from '../../api/job-kinds.ts';
+import { groupOf, type JobKind } from '../../api/job-kinds.ts';
 import type { KubeObject, Manifest } from '../../api/kubernetes.ts';
 import { ANNOTATIONS, JOB_CONTROLLER, LABELS } from '../../api/names.ts';
 import { MANAGED_FORMATS } from '../../formats/adoptable.ts';
 import { type Cluster, optIn } from '../../formats/job/opt-in.ts';
+import { JOB_SET } from '../../formats/jobset/schema.ts';
 import { handOver } from '../../formats/opt-in.ts';
 import { isRecord, unlessEmpty, valueAt } from '../../util/json.ts';
 import { truncate } from '../../util/text.ts';
@@ -11,12 +12,19 @@ import type { Api } from '../../kube/api.ts';
 import { JOBS } from '../../kube/resources.ts';
 import type { Kinds } from '../caches/kinds.ts';
 import { OptionalInformer } from '../caches/optional-informer.ts';
+import type { Workloads } from '../caches/workloads.ts';
 import type { Context } from '../context.ts';
 import type { Answer, Hook, JsonPatchOperation } from '../webhooks/hook.ts';
 import { mayUseSecrets, secretsRemedy } from './companions.ts';
+import { withInherited } from './inherited.ts';
 
 const RECHECK_AFTER = 600_000;
 const MAX_REASON = 1000;
+const NO_MANAGER = { 'no-manager': '!has(object.spec.managedBy)' };
+const OF_A_TRAIN_JOB = {
+  'of-a-trainjob':
+    "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, o.kind == 'TrainJob')",
+};
 
 interface AdmissionCheck extends KubeObject {
   spec?: { controllerName?: string };
@@ -59,7 +67,13 @@ function answerJob(job: Manifest, cluster: Cluster): Answer {
   return { warnings, patch: unlessEmpty(patch) };
 }
 
-async function answerOther(api: Api, job: Manifest, hasMultiKueue: boolean): Promise<Answer | undefined> {
+/** `job` has its inherited settings, and `written` is the object to patch. */
+async function answerOther(
+  api: Api,
+  job: Manifest,
+  written: Manifest,
+  hasMultiKueue: boolean,
+): Promise<Answer | undefined> {
   const format = MANAGED_FORMATS.find(
     ({ type }) => type.apiVersion === job.apiVersion && type.kind === job.kind,
   );
@@ -69,20 +83,25 @@ async function answerOther(api: Api, job: Manifest, hasMultiKueue: boolean): Pro
   if (decision.to === 'Holdfast' && format.needsSecret && !(await mayUseSecrets(api, namespace)))
     decision = { to: 'Owner', reasons: [`It needs a Secret for its SSH keys. ${secretsRemedy(namespace)}`] };
   if (decision.to === 'Holdfast')
-    return { warnings: decision.warnings, patch: [setting(job, format.managedByField, JOB_CONTROLLER)] };
+    return { warnings: decision.warnings, patch: [setting(written, format.managedByField, JOB_CONTROLLER)] };
   const why = truncate(
     `Holdfast leaves this ${job.kind} to its own controller. ${decision.reasons.join('; ')}`,
     MAX_REASON,
   );
-  return { warnings: [why], patch: [setting(job, ['metadata', 'annotations', ANNOTATIONS.notManaged], why)] };
+  return {
+    warnings: [why],
+    patch: [setting(written, ['metadata', 'annotations', ANNOTATIONS.notManaged], why)],
+  };
 }
 
 export class ManageHooks {
   readonly #context: Context;
   readonly #multiKueue: OptionalInformer<AdmissionCheck>;
+  readonly #workloads: Workloads;
   #trial = { at: 0, keeps: true };
 
-  constructor(context: Context, kinds: Kinds) {
+  constructor(context: Context, kinds: Kinds, workloads: Workloads) {
+    this.#workloads = workloads;
     this.#context = context;
     this.#multiKueue = new OptionalInformer<AdmissionCheck>(
       context,
@@ -100,32 +119,43 @@ export class ManageHooks {
     this.#multiKueue.stop();
   }
 
-  /** The job's own label decides if it has one, and its namespace's otherwise. No other job is sent here. */
+  /** The job's own label decides if it has one, then its TrainJob's, then its namespace's. No other job is sent here. */
   get hooks(): Hook[] {
-    const common: Omit<Hook, 'name'> = {
+    const hook = (name: string, types: JobKind[], fallback: string | undefined): Hook => ({
+      name,
       type: 'mutating',
-      rules: MANAGED_FORMATS.map(({ type }) => ({
+      rules: types.map((type) => ({
         apiGroups: [groupOf(type)],
         resources: [type.plural],
         operations: ['CREATE'],
       })),
-      conditions: { 'no-manager': '!has(object.spec.managedBy)' },
-      answer: ({ object }) => {
-        // The cluster may have been upgraded. The answer does not wait to find out.
-        if (this.#context.clock.now() > this.#trial.at + RECHECK_AFTER) this.#tryCluster().catch(() => {});
-        const hasMultiKueue = Boolean(this.#multiKueue.store?.all.size);
-        const job = object as Manifest;
-        return job.apiVersion === JOBS.apiVersion
-          ? answerJob(job, { keepsManagedBy: this.#trial.keeps, hasMultiKueue })
-          : answerOther(this.#context.api, job, hasMultiKueue);
-      },
-    };
+      conditions: NO_MANAGER,
+      answer: ({ object }) => this.#answer(object as Manifest, fallback),
+    });
+    const all = MANAGED_FORMATS.map(({ type }) => type);
     const optedIn = { [LABELS.manage]: 'true' };
     const unlabelled = { matchExpressions: [{ key: LABELS.manage, operator: 'DoesNotExist' }] };
     return [
-      { ...common, name: 'managed-jobs', objectSelector: { matchLabels: optedIn } },
-      { ...common, name: 'managed-namespaces', objectSelector: unlabelled, namespaceLabels: optedIn },
+      { ...hook('managed-jobs', all, undefined), objectSelector: { matchLabels: optedIn } },
+      { ...hook('managed-namespaces', all, 'true'), objectSelector: unlabelled, namespaceLabels: optedIn },
+      {
+        ...hook('managed-trainjobs', [JOB_SET], undefined),
+        objectSelector: unlabelled,
+        conditions: { ...NO_MANAGER, ...OF_A_TRAIN_JOB },
+      },
     ];
+  }
+
+  /** `fallback` is the label of the job's namespace. */
+  async #answer(written: Manifest, fallback: string | undefined): Promise<Answer | undefined> {
+    // The cluster may have been upgraded. The answer does not wait to find out.
+    if (this.#context.clock.now() > this.#trial.at + RECHECK_AFTER) this.#tryCluster().catch(() => {});
+    const hasMultiKueue = Boolean(this.#multiKueue.store?.all.size);
+    if (written.apiVersion === JOBS.apiVersion)
+      return answerJob(written, { keepsManagedBy: this.#trial.keeps, hasMultiKueue });
+    const job = await withInherited(written, this.#workloads);
+    if ((job.metadata.labels?.[LABELS.manage] ?? fallback) !== 'true') return undefined;
+    return answerOther(this.#context.api, job, written, hasMultiKueue);
   }
 
   async #tryCluster(): Promise<void> {

@@ -12,8 +12,10 @@ import type { ObjectRef } from '../../kube/api.ts';
 import { hasCode } from '../../kube/errors.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { RUNS } from '../../kube/resources.ts';
+import type { Workloads } from '../caches/workloads.ts';
 import type { Context } from '../context.ts';
 import { keepCompanion } from './companions.ts';
+import { withInherited } from './inherited.ts';
 import type { Notices } from './notices.ts';
 import { digest } from '../../util/digest.ts';
 
@@ -37,8 +39,10 @@ export class OwnedRuns {
   readonly #context: Context;
   readonly #runs: Informer<Run>;
   readonly #notices: Notices;
+  readonly #workloads: Workloads;
 
-  constructor(context: Context, runs: Informer<Run>, notices: Notices) {
+  constructor(context: Context, runs: Informer<Run>, notices: Notices, workloads: Workloads) {
+    this.#workloads = workloads;
     this.#context = context;
     this.#runs = runs;
     this.#notices = notices;
@@ -63,7 +67,8 @@ export class OwnedRuns {
     return { run, freeName: refs[found.indexOf(undefined)]?.name };
   }
 
-  async create(format: JobFormat, job: StoredJob, name: string, marks: object = {}): Promise<Run> {
+  async create(format: JobFormat, written: StoredJob, name: string, marks: object = {}): Promise<Run> {
+    const job = await withInherited(written, this.#workloads);
     const { run } = await this.#prepare(format, job, name);
     const selector = Object.entries(format.selectorOf?.(job) ?? {}).map(([key, value]) => `${key}=${value}`);
     const metadata = {
@@ -79,7 +84,8 @@ export class OwnedRuns {
   }
 
   /** Carries the job's edits over to its Run. One that the Run cannot take is reported, and changes nothing. */
-  async follow(format: JobFormat, job: StoredJob, stored: Run): Promise<Run> {
+  async follow(format: JobFormat, written: StoredJob, stored: Run): Promise<Run> {
+    const job = await withInherited(written, this.#workloads);
     const edited = stored.metadata.annotations?.[SOURCE] !== digestOf(job);
     const run = edited ? await this.#edit(format, job, stored) : stored;
     const { suspendField } = format;

@@ -11,7 +11,7 @@ import { earliest, inTimeOrder, isBefore } from '../../verdict/timing.ts';
 import { attemptOf, type Judged, tallyOf } from './attempts.ts';
 import { bandsOf } from './bands.ts';
 import { endingGroupsOf, healingOf, type Removals } from './ending-groups.ts';
-import { lastProgressOf, type RoleOutline, rolesOf, summaryOf } from './outline.ts';
+import { lastProgressOf, type RoleOutline, rolesOf, summaryOf, workingJobOf } from './outline.ts';
 import type { PictureCollector } from './picture-collector.ts';
 import { type Band, type Drawing, isBad, type JobSummary, type Picture } from './shapes.ts';
 import { withInputs, withPack } from './sweeps.ts';
@@ -130,7 +130,7 @@ function outlineOf(
   const pods = [...collector.pods.values()].flatMap((pod) => (pod.gone ? [] : pod.object));
   const summary = {
     ...unstartedIn(pods)(object, summaryOf(object)),
-    lastProgress: lastProgressOf(object, others),
+    lastProgress: lastProgressOf(workingJobOf(object, others), others),
   };
   const job = history.gone && !summary.endedAt ? { ...summary, state: 'Gone' as const } : summary;
   try {
