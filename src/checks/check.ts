@@ -1,7 +1,8 @@
 /** Every rule, and the running of them. */
+import { isMadeBy } from '../api/job-kinds.ts';
 import { formatPath } from '../api/problems.ts';
 import { groupBy } from '../util/grouping.ts';
-import { nameOf } from './fields.ts';
+import { controllerReference, nameOf } from './fields.ts';
 import type { Inventory } from './inventory.ts';
 import type { Hit, Rule, Severity } from './rule.ts';
 import * as form from './rules/annotation-form.ts';
@@ -167,14 +168,17 @@ export function runRules(inventory: Inventory, rules: Rule[] = RULES): RuleHit[]
 }
 
 export function findingOf({ rule, severity, object, path, message, fix }: RuleHit): Finding {
+  // Nobody wrote the JobSet of a TrainJob, and Trainer would undo an edit of it.
+  const kind = textAt(controllerReference(object), 'kind');
+  const isMade = isMadeBy(object, { kind, apiVersion: textAt(controllerReference(object), 'apiVersion') });
   return {
     rule,
     severity,
-    object: `${object.kind}/${nameOf(object)}`,
+    object: `${isMade ? kind : object.kind}/${nameOf(object)}`,
     namespace: textAt(object, 'metadata', 'namespace'),
     field: formatPath(path) || undefined,
     message,
-    fix,
+    fix: isMade ? `${fix} This is in its ${object.kind}, so change its runtime or its runtimePatches.` : fix,
   };
 }
 

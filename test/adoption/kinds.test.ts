@@ -38,6 +38,7 @@ import {
 import { jobSetScenarios } from './jobset-scenarios.ts';
 import { mpiJobScenarios } from './mpijob-scenarios.ts';
 import { create, eventAbout, handleOn, playKubelet, resourceOf, scenariosOn } from './support.ts';
+import { TRAINER_CRDS, trainJobScenarios } from './trainjob-scenarios.ts';
 import { HAS } from '../support/versions.ts';
 
 const ADOPTING = { adopt: ['TFJob', 'PyTorchJob', 'VolcanoJob'], ...WITH_WEBHOOKS };
@@ -52,7 +53,7 @@ describeWithCrds('adoption', () => {
     await installOtherCrds(
       cluster,
       [...ADOPTING.adopt, 'JobSet', 'MPIJob'],
-      [VOLCANO_POD_GROUP, COSCHEDULING_POD_GROUP],
+      [VOLCANO_POD_GROUP, COSCHEDULING_POD_GROUP, ...TRAINER_CRDS],
     );
     operator = await startTestOperator(cluster, ADOPTING);
   });
@@ -63,6 +64,7 @@ describeWithCrds('adoption', () => {
   const scenario = scenariosOn(() => cluster);
   jobSetScenarios(scenario);
   mpiJobScenarios(scenario);
+  trainJobScenarios(scenario);
   async function apply(stage, name: string) {
     const input = caseText(name);
     expect(await cluster.kubectl(['apply', '-n', stage.namespace, '-f', '-'], { input })).toMatchObject({

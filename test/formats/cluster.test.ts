@@ -7,6 +7,7 @@ import { installCrds } from '../../src/install/crds.ts';
 import { describeCluster, startTestCluster, type TestCluster } from '../support/cluster.ts';
 import { describeUpstream, upstream } from '../support/needs.ts';
 import { job, load } from './support.ts';
+import { trainJob } from './trainer-support.ts';
 import { HAS } from '../support/versions.ts';
 
 describeCluster('formats against Kubernetes', () => {
@@ -73,6 +74,21 @@ two"#comment
         .filter((name) => pattern.test(name))
         .map((name) => ({ name, text: readFileSync(upstream(folder, name), 'utf8') }));
 
+    /** All in one, since the TrainJobs need the runtimes. Each runtime gets one more TrainJob of its own. */
+    function trainerExamples() {
+      const texts = readdirSync(upstream('more-examples/trainer')).map((name) =>
+        readFileSync(upstream('more-examples/trainer', name), 'utf8'),
+      );
+      const objects = texts.flatMap((text) => readText(text).objects.map(({ manifest }) => manifest));
+      const more = objects
+        .filter(({ kind }) => kind.endsWith('Runtime'))
+        .map(({ kind, metadata: { name } }, i) =>
+          trainJob({ runtimeRef: { kind, name }, trainer: { numNodes: 3 } }, { name: `t${i}` }),
+        );
+      expect(more.length).toBeGreaterThan(7);
+      return { name: 'trainer', text: toYaml([...objects, ...more]) };
+    }
+
     it('become Runs and pods that the API server accepts', async () => {
       // The last two have misplaced fields, which strict validation refuses in the originals too.
       const valid = examples(/^(kubernetes-website|volcano|kueue|kubeflow|jobset)\/.*yaml$/).filter(
@@ -80,7 +96,7 @@ two"#comment
       );
       valid.push(...examples(/mpi.*yaml$/, 'more-examples'));
       expect(valid.length).toBeGreaterThan(70);
-      for (const { name, text } of valid) {
+      for (const { name, text } of [...valid, trainerExamples()]) {
         for (const { manifest } of load(text).runs) {
           const metadata = { ...manifest.metadata, namespace: 'default' };
           const options = { dryRun: true, strict: true };

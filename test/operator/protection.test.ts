@@ -133,6 +133,32 @@ describeCluster('protection', () => {
       await stage.evict('unasked', robot);
     });
 
+    it("covers the pods of a RayJob's cluster as a job's, and records their endings", async ({
+      onTestFinished: finished,
+    }) => {
+      const stage = await openStage(cluster, finished, { [PROTECT]: 'true' });
+      const [rayJobs, rayClusters] = await Promise.all(
+        ['RayJob', 'RayCluster'].map((kind) => defineKind(cluster, 'ray.io/v1', kind)),
+      );
+      const job = await create(stage, rayJobs, 'tune', {});
+      const worker = async (name: string, metadata) =>
+        createPod(stage, `${name}-worker`, ownedBy(await create(stage, rayClusters, name, { metadata })), {
+          restartPolicy: 'Always',
+        });
+      await worker('tune-x', ownedBy(job));
+      await worker('shared', {});
+      await stage.pod('tune-x-worker', marked);
+      await stage.start('tune-x-worker');
+      await stage.evict('tune-x-worker');
+      await stage.exit('tune-x-worker', 143);
+      await stage.incident('tune-x-worker', {
+        cause: 'Evicted',
+        owners: [{ kind: 'RayCluster' }, { kind: 'RayJob' }],
+      });
+      expect((await stage.holdfast(['why', 'rayjob/tune'])).stdout).toContain('tune-x-worker');
+      expect(unmarked(await stage.pod('shared-worker'))).toBe(true);
+    });
+
     scenario("lets a person's drain through", { [PROTECT]: 'true' }, async (stage) => {
       const pod = await stage.job('j');
       await stage.start(pod);

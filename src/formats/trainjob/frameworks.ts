@@ -121,9 +121,9 @@ function wireLauncher(training: Training): Companion[] {
   const companions = wireMpi({
     implementation: mpi.mpiImplementation ?? 'OpenMPI',
     slots: typeof numProcPerNode === 'number' ? numProcPerNode : usual === 1 ? Math.max(1, gpus) : usual,
-    hosts: entries
-      .filter(({ entry }) => launcherWorks || entry !== launcher)
-      .flatMap(({ entry }) => Array.from({ length: sizeOf(entry) }, (_, i) => hostOf(training, entry, i))),
+    hosts: training.set.spec.replicatedJobs
+      .filter((entry) => entry === workers || (launcherWorks && entry === launcher))
+      .flatMap((entry) => Array.from({ length: sizeOf(entry) }, (_, i) => hostOf(training, entry, i))),
     launcher: first ?? withNodeOnly(launcher),
     workers: rest,
     launcherWorks,

@@ -135,9 +135,9 @@ export function applyTrainer(training: Training): void {
   if (trainer) trainer.replicas = 1;
   if (!job.trainer) return;
   if (!containerOf(trainer))
-    return diagnostics.refuse(
+    return diagnostics.notHonoured(
       ['spec', 'trainer'],
-      `needs a runtime that has a replicated job with the label ${STEP}: trainer, and in it a container named ${NODE}`,
+      `it needs a runtime that has a replicated job with the label ${STEP}: trainer, and in it a container named ${NODE}`,
     );
   const { image, command, args, env, resourcesPerNode } = job.trainer;
   for (const entry of new Set([

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { kindNamed } from '../../api/job-kinds.ts';
 import type { Metadata } from '../../api/kubernetes.ts';
+import { LIMITS } from '../../api/run-spec.ts';
 import type { JobSetSpec } from '../jobset/schema.ts';
 import { templateMetadataSchema } from '../metadata.ts';
 import { containerSchema } from '../pod-schema.ts';
@@ -10,7 +11,7 @@ export const TRAIN_JOB = kindNamed('TrainJob');
 export const RUNTIME_KINDS = ['ClusterTrainingRuntime', 'TrainingRuntime'] as const;
 
 const { env: envSchema, resources: resourcesSchema } = containerSchema.shape;
-const size = z.int32().min(1);
+const size = z.int32().min(1).max(LIMITS.indexes);
 const words = z.array(z.string()).optional();
 const marks = z.record(z.string(), z.string()).optional();
 /** The words are those of Trainer 2.0 and 2.1. */
