@@ -117,7 +117,7 @@ export const JOB_KINDS: JobKind[] = [
   }),
   kubeflow('JAXJob', 'jaxReplicaSpecs', { adoptWords: ['jaxjob'], scales: true }),
   // Holdfast checks, protects and explains these, but does not run them.
-  namespacedKind('ray.io/v1', 'RayJob', { wraps: true }),
+  namespacedKind('ray.io/v1', 'RayJob', { isGroup: true, wraps: true }),
   namespacedKind('ray.io/v1', 'RayCronJob', { startsJobs: true }),
   namespacedKind('ray.io/v1', 'RayCluster', { nameLabels: ['ray.io/cluster'], serves: true }),
   namespacedKind('argoproj.io/v1alpha1', 'Workflow', {

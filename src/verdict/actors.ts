@@ -65,6 +65,11 @@ const PROGRAMS: readonly (readonly [RegExp, ActorKind])[] = [
   [/^namespace-controller$/, 'NamespaceController'],
   [/^(cron)?job-controller$|^ttl-after-finished-controller$|jobset|volcano-controller/, 'JobController'],
   [/(training|tf-job|pytorch|mpi)-operator|trainer-controller|job-controller$/, 'JobController'],
+  // Not the account of Spark's drivers, which its chart calls spark-operator-spark.
+  [
+    /kuberay-operator|workflow-controller$|spark-operator(-controller)?$|appwrapper-controller/,
+    'JobController',
+  ],
   [/^holdfast(-operator)?$/, 'Holdfast'],
 ];
 

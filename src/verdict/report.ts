@@ -17,6 +17,7 @@ import { judgeAll } from './report/verdicts.ts';
 import { agree } from './rules/relevant-evidence.ts';
 import { isKind, type Target } from './target.ts';
 import { endCondition, isSuccess } from './workloads.ts';
+import { workingJobOf } from './workloads.ts';
 
 const MAX_NODES = 1000;
 
@@ -41,8 +42,10 @@ function jobsIn(archive: Archive, verdicts: readonly Verdict[]): JobRecord[] {
     })),
     ...archive.clues.map(({ about }) => about).filter(({ kind }) => kind !== 'Pod' && kind !== 'Node'),
   ];
+  const { target, workloads } = archive.collector;
+  const jobs = [...workloads.values()].map(({ object }) => object);
   const runs = new Map(
-    [...archive.collector.workloads.values()].flatMap(({ object }) => {
+    jobs.flatMap((object) => {
       const job = object.kind === 'Run' && isAdopted(object) ? controllerOf(object) : undefined;
       return job ? [[job.uid, object] as const] : [];
     }),
@@ -59,7 +62,10 @@ function jobsIn(archive: Archive, verdicts: readonly Verdict[]): JobRecord[] {
     const own = group.flatMap(({ verdict }) =>
       verdict && !(history && !history.gone && predates(history.object, verdict)) ? verdict : [],
     );
-    const run = runs.get(history?.object.metadata.uid ?? '');
+    // Only if it is asked about, since its JobSet would tell the same again.
+    const working =
+      history && target && isKind(target, kind) ? workingJobOf(history.object, jobs) : history?.object;
+    const run = runs.get(working?.metadata.uid ?? '');
     return [{ kind, name, namespace, history, run, verdicts: own, clues }];
   });
 }

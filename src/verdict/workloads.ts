@@ -1,4 +1,6 @@
 /** The state that jobs of all kinds report in nearly the same way. */
+import { isMadeBy, jobKindOf } from '../api/job-kinds.ts';
+import { controllerOf } from '../api/kubernetes.ts';
 import { parseTime } from '../util/time.ts';
 import type { Workload } from './evidence.ts';
 import { isRecord, listAt, nonEmptyAt, valueAt } from '../util/json.ts';
@@ -99,4 +101,10 @@ export function endCondition(workload: Workload | undefined): WorkloadCondition 
 
 export function isSuccess(end: WorkloadCondition | undefined): boolean {
   return /^(Succe|Complete)/.test(end?.type ?? '');
+}
+
+/** A TrainJob's JobSet, if that is among `others`. Otherwise the job itself. */
+export function workingJobOf(job: Workload, others: Workload[]): Workload {
+  if (!jobKindOf(job)?.makes) return job;
+  return others.find((other) => isMadeBy(other, job) && controllerOf(other)?.uid === job.metadata.uid) ?? job;
 }

@@ -1,5 +1,5 @@
 /** What a job's own object says of its size and progress, whatever its kind. It may come from a damaged dump. */
-import { groupOf, isMadeBy, kindNameOf } from '../../api/job-kinds.ts';
+import { groupOf, kindNameOf } from '../../api/job-kinds.ts';
 import { controllerOf } from '../../api/kubernetes.ts';
 import type { Run } from '../../api/run.ts';
 import { lastProgressSchema } from '../../api/run-progress.ts';
@@ -92,11 +92,6 @@ export function summaryOf(job: Workload): JobSummary {
     startedAt: parseTime(nonEmptyAt(status, 'startTime') ?? nonEmptyAt(metadata, 'creationTimestamp')),
     endedAt: end && (parseTime(nonEmptyAt(status, 'completionTime')) ?? end.at),
   };
-}
-
-/** A TrainJob's JobSet, if that is among `others`. Otherwise the job itself. */
-export function workingJobOf(job: Workload, others: Workload[]): Workload {
-  return others.find((other) => isMadeBy(other, job) && controllerOf(other)?.uid === job.metadata.uid) ?? job;
 }
 
 /** `job` is a Run, or a job that one of `others` was made for. */

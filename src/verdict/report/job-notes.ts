@@ -127,8 +127,8 @@ function countFell({ history }: JobRecord): Finding | undefined {
 function noEndTime({ history, kind }: JobRecord): Finding | undefined {
   const workload = history?.object;
   const end = endCondition(workload);
-  // The built-in Job has that time only on success, and Volcano's and JobSet never do.
-  const shouldHaveOne = kind !== 'Job' && kind.endsWith('Job');
+  // The built-in Job has that time only on success, and Volcano's, JobSet, Trainer's and Ray's never do.
+  const shouldHaveOne = /^(?!Train|Ray).+Job$/.test(kind);
   if (!end || !shouldHaveOne || nonEmptyAt(workload?.status, 'completionTime')) return undefined;
   const when = end.at === undefined ? '' : ` at ${formatTime(end.at)}`;
   return {

@@ -5,7 +5,7 @@ import { byActor } from '../actors.ts';
 import { type Fact, factOf } from '../clues.ts';
 import type { Judgement, Owner } from '../evidence.ts';
 import { CLOCK_SKEW, isBefore } from '../timing.ts';
-import { endCondition, isSuccess } from '../workloads.ts';
+import { endCondition, isSuccess, isSuspended } from '../workloads.ts';
 import { gracePeriod } from './kubelet-stop.ts';
 import { cluesOf, type RelevantEvidence } from './relevant-evidence.ts';
 
@@ -74,10 +74,27 @@ function releasedByDriver(evidence: RelevantEvidence, judgement: Judgement): Jud
   };
 }
 
+/** KubeRay deletes the workers that Ray's autoscaler finds idle. */
+function releasedByRay(
+  { pod, owners }: RelevantEvidence,
+  { cause, actor, beganAt, facts }: Judgement,
+): Judgement | undefined {
+  const isWorker = pod.metadata.labels?.['ray.io/node-type'] === 'worker';
+  const goesOn = owners.every(({ object }) => !isSuspended(object) && !endCondition(object));
+  if (!isWorker || !goesOn || cause !== 'OwnerStopped' || actor?.kind !== 'JobController') return undefined;
+  const summary = `It was deleted${byActor(actor)}, as KubeRay deletes the workers that a cluster no longer needs.`;
+  return { cause: 'Completed', summary, beganAt, confidence: 'Likely', facts };
+}
+
 export function withCleanUp(judgement: Judgement, evidence: RelevantEvidence): Judgement {
   const category = CAUSE_CATEGORIES[judgement.cause];
   const wasRemoved = category === 'Disruption' || category === 'Owner' || category === 'Unknown';
   // A Run itself knows which of its pods it still needed.
   if (!wasRemoved || evidence.run) return judgement;
-  return afterSuccess(evidence, judgement) ?? releasedByDriver(evidence, judgement) ?? judgement;
+  return (
+    afterSuccess(evidence, judgement) ??
+    releasedByDriver(evidence, judgement) ??
+    releasedByRay(evidence, judgement) ??
+    judgement
+  );
 }
