@@ -58,9 +58,12 @@ function withFlags({ manifest, locate }: Located<RunManifest>, request: Request)
   return { manifest: applyRunFlags({ ...manifest, metadata }, request), locate };
 }
 
-export async function submissionFor(request: Request): Promise<Workloads> {
+export async function submissionFor(request: Request & ClusterOptions): Promise<Workloads> {
   const { filename, each, replicas, name, sandbox } = request;
-  const workloads = filename ? await loadWorkloads(filename) : fromImage(request);
+  const fromCluster = sandbox
+    ? undefined
+    : (refs: RuntimeRef[]) => withConnection(request, (cluster) => readRuntimes(cluster, refs));
+  const workloads = filename ? await loadWorkloads(filename, fromCluster) : fromImage(request);
   const { dispatchers, companions, warnings } = workloads;
   const isForOne = (each ?? replicas ?? name) !== undefined;
   if (!isForOne && !hasRunFlags(request)) return workloads;

@@ -1,13 +1,13 @@
 /** Pods that were only cleared away. Nothing was lost with them, so they did not end badly. */
 import { CAUSE_CATEGORIES } from '../../api/causes.ts';
 import { runOf } from '../../api/ownership.ts';
-import { byActor } from '../actors.ts';
+import { actorOf, byActor } from '../actors.ts';
 import { type Fact, factOf } from '../clues.ts';
 import type { Judgement, Owner } from '../evidence.ts';
 import { CLOCK_SKEW, isBefore } from '../timing.ts';
 import { endCondition, isSuccess, isSuspended } from '../workloads.ts';
 import { gracePeriod } from './kubelet-stop.ts';
-import { cluesOf, type RelevantEvidence } from './relevant-evidence.ts';
+import { cluesOf, type RelevantEvidence, requestsTo } from './relevant-evidence.ts';
 
 function successOf(evidence: RelevantEvidence, { kind, name, object }: Owner): Fact | undefined {
   const end = endCondition(object);
@@ -76,9 +76,12 @@ function releasedByDriver(evidence: RelevantEvidence, judgement: Judgement): Jud
 
 /** KubeRay deletes the workers that Ray's autoscaler finds idle. */
 function releasedByRay(
-  { pod, owners }: RelevantEvidence,
-  { cause, actor, beganAt, facts }: Judgement,
+  evidence: RelevantEvidence,
+  { cause, beganAt, facts }: Judgement,
 ): Judgement | undefined {
+  const { pod, owners } = evidence;
+  const request = requestsTo(evidence, 'delete', 'pods').at(-1);
+  const actor = request && actorOf(request);
   const isWorker = pod.metadata.labels?.['ray.io/node-type'] === 'worker';
   const goesOn = owners.every(({ object }) => !isSuspended(object) && !endCondition(object));
   if (!isWorker || !goesOn || cause !== 'OwnerStopped' || actor?.kind !== 'JobController') return undefined;
