@@ -56,7 +56,7 @@ function ofWrapped(object: Manifest): Workload {
     for (const list of ['templates', 'owners'] as const)
       all[list].push(...(workload?.[list] ?? []).map((below) => [...path, ...below]));
   }
-  return all;
+  return { ...all, isUnseen: !all.batch };
 }
 
 export function workloadOf(object: Manifest): Workload | undefined {
