@@ -200,6 +200,7 @@ it.each([
   [[entry('a', 2, { template: tpu })], {}, 'asks for TPUs'],
   [[entry('a'), entry('b', 2, { backoffLimit: 9 })], {}, 'backoffLimit: is not honoured'],
   [[entry('a', 2, onCodes('Ignore', 'In', 7))], {}, 'podFailurePolicy: is not honoured'],
+  [[entry('a', 2, { completions: 9 }), entry('b', 2)], {}, '[1].template.spec.backoffLimit: is not honoured'],
   [[entry('a', 2, { completions: 9 })], policy(1), 'spec.failurePolicy: is not honoured'],
   [[entry('a', 2, { completions: 9 }, { replicas: 2 })], {}, 'parallelism: is not honoured'],
   [[entry('a', 2, { completionMode: 'NonIndexed', completions: undefined })], {}, 'work queue'],

@@ -27,8 +27,8 @@ export function decidesAlone({ spec: { successPolicy }, entries }: JobSet, entry
   return targets.includes(entry) && (successPolicy?.operator === 'Any' || isOnlyJob);
 }
 
-function ofEntry(set: JobSet, entry: Entry, isGroup: boolean): Difference[] {
-  const { job, jobPath, path, size, atOnce, replicas } = entry;
+function ofRestarts(set: JobSet, entry: Entry, isGroup: boolean): Difference[] {
+  const { job, jobPath, size, replicas } = entry;
   const pods = set.entries.reduce((sum, one) => sum + one.replicas * one.size, 0);
   // Nothing else runs yet, so to restart the set is to retry its pod.
   const runsFirst =
@@ -39,21 +39,7 @@ function ofEntry(set: JobSet, entry: Entry, isGroup: boolean): Difference[] {
     );
   const restartsOthers = isGroup && pods > 1 && !runsFirst;
   const limit = job.backoffLimitPerIndex === undefined ? 'backoffLimit' : 'backoffLimitPerIndex';
-  const annotated = entry.metadata.annotations?.[EXCLUSIVE] ? [...path, 'template'] : [];
-  const usesTpus = allContainers(job.template).some(({ resources }) =>
-    Object.hasOwn({ ...resources?.limits, ...resources?.requests }, 'google.com/tpu'),
-  );
   return [
-    [
-      exclusiveTopology(set, entry),
-      [...annotated, 'metadata', 'annotations', EXCLUSIVE],
-      "is kept by pod affinity instead of JobSet's webhook. That needs Kubernetes 1.31, schedules more slowly, and never preempts another Job for its domain",
-    ],
-    [
-      usesTpus && size > 1,
-      [...jobPath, 'template'],
-      "asks for TPUs on several hosts. GKE may give TPU_WORKER_ID and TPU_WORKER_HOSTNAMES only to a Job's pods, and Holdfast makes no Jobs",
-    ],
     [
       restartsOthers && job[limit] !== undefined && forgivenBy(entry) > 0,
       [...jobPath, limit],
@@ -68,6 +54,37 @@ function ofEntry(set: JobSet, entry: Entry, isGroup: boolean): Difference[] {
       !isGroup && mayRestart(set.spec) && separateTasks(entry),
       ['spec', 'failurePolicy'],
       not(`the pods of ${entry.name} are separate tasks, so a restart retries only the pod that failed`),
+    ],
+    [
+      !isGroup &&
+        set.entries.some(separateTasks) &&
+        !separateTasks(entry) &&
+        forgivenBy(entry) === 0 &&
+        replicas * size > 1,
+      [...jobPath, limit],
+      not(
+        "another Job's pods are separate tasks, so a disrupted pod is replaced alone, and its peers may hang",
+      ),
+    ],
+  ];
+}
+
+function ofEntry(set: JobSet, entry: Entry): Difference[] {
+  const { job, jobPath, path, size, atOnce, replicas } = entry;
+  const annotated = entry.metadata.annotations?.[EXCLUSIVE] ? [...path, 'template'] : [];
+  const usesTpus = allContainers(job.template).some(({ resources }) =>
+    Object.hasOwn({ ...resources?.limits, ...resources?.requests }, 'google.com/tpu'),
+  );
+  return [
+    [
+      exclusiveTopology(set, entry),
+      [...annotated, 'metadata', 'annotations', EXCLUSIVE],
+      "is kept by pod affinity instead of JobSet's webhook. That needs Kubernetes 1.31, schedules more slowly, and never preempts another Job for its domain",
+    ],
+    [
+      usesTpus && size > 1,
+      [...jobPath, 'template'],
+      "asks for TPUs on several hosts. GKE may give TPU_WORKER_ID and TPU_WORKER_HOSTNAMES only to a Job's pods, and Holdfast makes no Jobs",
     ],
     [
       atOnce < size && replicas > 1,
@@ -97,7 +114,7 @@ function ofEntry(set: JobSet, entry: Entry, isGroup: boolean): Difference[] {
 export function differencesOf(set: JobSet, isGroup: boolean): Problem[] {
   const { network, failurePolicy } = set.spec;
   const all: Difference[] = [
-    ...set.entries.flatMap((entry) => ofEntry(set, entry, isGroup)),
+    ...set.entries.flatMap((entry) => [...ofEntry(set, entry), ...ofRestarts(set, entry, isGroup)]),
     [
       network?.publishNotReadyAddresses === false && network.enableDNSHostnames !== false,
       ['spec', 'network', 'publishNotReadyAddresses'],

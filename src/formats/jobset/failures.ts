@@ -2,7 +2,6 @@
  * A JobSet fails in two steps: a Job's own settings say when it fails, and `failurePolicy` says what follows.
  * A Run has no Jobs, so its rules go from a pod's ending straight to what follows.
  */
-import type { FieldPath } from '../../api/problems.ts';
 import { type RetryRule, type RunSpecInput, UNLIMITED } from '../../api/run-spec.ts';
 import { groupBy } from '../../util/grouping.ts';
 import { unlessEmpty } from '../../util/json.ts';
@@ -141,11 +140,9 @@ export const mayRestart = ({ failurePolicy: policy }: JobSetSpec): boolean =>
   !!policy?.rules?.some(ignoresLimit) ||
   policy?.restartStrategy === 'InPlaceRestart';
 
-/** The field that says that the pods of an entry are separate tasks, if one does. */
-export function separateTasks({ job, size, atOnce, jobPath }: Entry): FieldPath | undefined {
-  if (atOnce < size) return [...jobPath, 'parallelism'];
-  const goesOn = job.backoffLimitPerIndex !== undefined && job.maxFailedIndexes !== 0 && size > 1;
-  return goesOn ? [...jobPath, 'backoffLimitPerIndex'] : undefined;
+/** Whether a Job's pods take turns, or go on after one has failed, and so cannot depend on each other. */
+export function separateTasks({ job, size, atOnce }: Entry): boolean {
+  return atOnce < size || (job.backoffLimitPerIndex !== undefined && job.maxFailedIndexes !== 0 && size > 1);
 }
 
 /** Whether the manifest shows that its pods work together, so that the loss of one must restart them all. */
