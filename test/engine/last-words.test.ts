@@ -40,3 +40,15 @@ it("ends a Run with its last failure's words, however many disruptions came afte
   });
   expect(rig.status.recentEndings).toHaveLength(10);
 });
+
+it('does not end a Run with the words of an index that succeeded in the end', () => {
+  const rig = new Rig({
+    roles: [role({ replicas: 2 })],
+    retries: { backoff: { initialSeconds: 0 }, rules: [{ action: 'FailIndex', exitCodes: { in: [2] } }] },
+    completion: { continueOnIndexFailure: true },
+  }).startAll();
+  rig.exit('worker-0-0', 2, { message: 'no such shard' }).step();
+  rig.exit('worker-1-0', 1, { message: 'try again' }).step().startAll();
+  rig.exit('worker-1-1', 0).step();
+  expect(rig.status.message).toMatch(/Pod \S+worker-0-0: .*no such shard$/);
+});

@@ -16,6 +16,7 @@ import { summary } from '../status/describe-run.ts';
 import { printFailedInputs } from '../status/failed-inputs.ts';
 import { lastWordsOf } from '../status/last-words.ts';
 import { unsavedStatuses } from '../status/stuck.ts';
+import { doneIn } from '../status/sweep.ts';
 import { DispatcherWatch } from './follow-dispatcher.ts';
 import { followSweep } from './follow-sweep.ts';
 import type { Session } from './progress.ts';
@@ -160,7 +161,7 @@ async function conclude(
 
 /** The log of the last pod that failed, if it is still there, and what Incidents have kept of the others. */
 async function printFailures(api: Api, run: Run, say: (text: string) => void): Promise<void> {
-  const culprit = lastFailureIn(run.status)?.pod;
+  const culprit = lastFailureIn(run.status, doneIn(run))?.pod;
   const shown = culprit && (await printTail(api, run, culprit, say)) ? culprit : undefined;
   // The summary has said what failed, so an error here must not change the exit code.
   for (const paragraph of await lastWordsOf(api, run, shown).catch(() => [])) say(`\n${paragraph}`);

@@ -3,13 +3,14 @@ import { createLogUpdate } from 'log-update';
 import { healingSince } from '../../api/healing.ts';
 import { hasEnded, type Run } from '../../api/run.ts';
 import type { RunStatus } from '../../api/run-status.ts';
+import { splitMember } from '../../engine/run/tally.ts';
 import type { Api } from '../../kube/api.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { messageOf, oneLine, truncate } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { note, paint } from '../common/output.ts';
 import { elapsed, progressLine } from '../status/describe-run.ts';
-import { closedIn, inputOfMember, longestRunning, type PaceStart, timeLeft } from '../status/sweep.ts';
+import { closedIn, longestRunning, type PaceStart, timeLeft } from '../status/sweep.ts';
 import type { SweepView } from '../status/sweep-view.ts';
 
 const BAR_WIDTH = 24;
@@ -68,7 +69,7 @@ export class Progress {
     const added = charged(run.status) - charged(before);
     const endings = added > 0 ? (run.status?.recentEndings?.slice(-added) ?? []) : [];
     for (const { pod, member, cause, chargedTo, excused, message } of endings) {
-      const input = inputOfMember(member, this.sweeps.get(run.metadata.uid)?.names);
+      const input = this.sweeps.get(run.metadata.uid)?.names(...splitMember(member));
       const cost = excused ? ' (excused)' : chargedTo === 'disruptions' ? ' (free)' : '';
       this.say(`${input ?? pod}: ${cause}${cost}. ${message}`);
     }

@@ -5,6 +5,7 @@ import { PACE_CONDITIONS } from '../../api/run-progress.ts';
 import type { RunStatus } from '../../api/run-status.ts';
 import { plural } from '../../util/text.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
+import { splitMember } from '../../engine/run/tally.ts';
 import type { Obstacle } from '../../engine/run/world.ts';
 import {
   accountOfRun,
@@ -15,7 +16,7 @@ import {
 } from '../../verdict/account/job-account.ts';
 import { table } from '../common/table.ts';
 import { NO_OPERATOR, type StuckRuns } from './stuck.ts';
-import { failedRows, inputOfMember, longestRunning, timeLeft } from './sweep.ts';
+import { failedRows, longestRunning, timeLeft } from './sweep.ts';
 import type { SweepView } from './sweep-view.ts';
 import { trueCondition } from '../../api/kubernetes.ts';
 
@@ -138,7 +139,7 @@ export function details(run: Run, now: number, blocker?: Obstacle, sweep?: Sweep
   if (recentEndings.length > 0) {
     const rows = recentEndings.map(({ time, pod, member, cause, excused, message }) => [
       ago(time),
-      ...(sweep ? [inputOfMember(member, sweep.names)] : []),
+      ...(sweep ? [sweep.names(...splitMember(member))] : []),
       pod,
       excused ? `${cause} (excused)` : cause,
       message,

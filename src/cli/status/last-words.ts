@@ -2,13 +2,14 @@
 import type { IncidentSpec } from '../../api/incident.ts';
 import { LABELS } from '../../api/names.ts';
 import type { Run } from '../../api/run.ts';
+import { splitMember } from '../../engine/run/tally.ts';
 import { type Api, listAll } from '../../kube/api.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { INCIDENTS } from '../../kube/resources.ts';
 import { groupBy } from '../../util/grouping.ts';
 import { oneLine, plural, someOf } from '../../util/text.ts';
 import { isExcused } from '../../verdict/excused.ts';
-import { doneMembers } from './sweep.ts';
+import { doneIn } from './sweep.ts';
 
 const MAX_MESSAGES = 5;
 const MAX_LINES = 10;
@@ -39,8 +40,10 @@ export async function lastWordsOf(api: Api, run: Run, shown?: string): Promise<s
 /** One paragraph for each different message. `shown` is a pod whose log has been printed already. */
 export function lastWordsIn(run: Run, incidents: { spec: IncidentSpec }[], shown?: string): string[] {
   if (run.status?.phase === 'Succeeded') return [];
-  const isDone = doneMembers(run);
-  const failures = failuresOf(run, incidents).filter(({ pod, member }) => pod !== shown && !isDone(member));
+  const isDone = doneIn(run);
+  const failures = failuresOf(run, incidents).filter(
+    ({ pod, member }) => pod !== shown && !isDone(...splitMember(member)),
+  );
   const alike = [...groupBy(failures, ({ terminationMessage = '' }) => terminationMessage)];
   const paragraphs = alike.slice(0, MAX_MESSAGES).map(([words, group]) => {
     const lines = words.trimEnd().split('\n').slice(-MAX_LINES);

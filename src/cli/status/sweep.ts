@@ -15,12 +15,6 @@ const LONGEST_SHOWN = 3;
 /** Fewer endings than this say little about the pace. */
 const FEWEST_CLOSED = 3;
 
-/** `role/index`, as a verdict and an ending name it. */
-export function inputOfMember(member: string | undefined, names: InputNames | undefined): string | undefined {
-  const [role = '', index] = member?.split('/') ?? [];
-  return names?.(role, Number(index));
-}
-
 /** Of the roles that have inputs. Throws `UnreadableLedger`. */
 function sweptRoles(run: Run): RoleProgress[] {
   const swept = run.spec.roles.flatMap(({ name, inputs }) => (inputs ? name : []));
@@ -46,12 +40,9 @@ export function failedInputs(run: Run, lists: InputLists): string[] {
 }
 
 /** Tells the inputs that succeeded in the end, whose earlier failures no longer matter. */
-export function doneMembers(run: Run): (member: string | undefined) => boolean {
+export function doneIn(run: Run): (role: string, index: number) => boolean {
   const roles = sweptRolesIfKnown(run);
-  return (member = '') => {
-    const [role, index] = member.split('/');
-    return roles.some(({ name, done }) => name === role && done.has(Number(index)));
-  };
+  return (role, index) => roles.some(({ name, done }) => name === role && done.has(index));
 }
 
 /** The first few failed inputs, each on a row of a table. None if they are not known. */
@@ -76,7 +67,8 @@ export function timeLeft(status: RunStatus, since: PaceStart, now: number): numb
   const closed = closedIn(status) - since.closed;
   if (status.phase !== 'Running' || status.active === 0 || closed < FEWEST_CLOSED) return undefined;
   const underWay = status.running / 2;
-  return (Math.max(0, status.total - closedIn(status) - underWay) * (now - since.time)) / (closed + underWay);
+  const pace = (now - since.time) / (closed + underWay);
+  return Math.max(1000, (status.total - closedIn(status) - underWay) * pace);
 }
 
 /** The running inputs that began first, each with how long it has run. */
@@ -89,7 +81,9 @@ export function longestRunning(pods: Iterable<Pod>, names: InputNames, now: numb
     .sort((a, b) => b.ran - a.ran || a.index - b.index)
     .slice(0, LONGEST_SHOWN)
     .flatMap(({ pod, role, index, ran }) => {
-      const input = names(role, index);
+      const name = names(role, index);
+      // Paths and URLs differ at their ends.
+      const input = name?.replace(/^.{2,}(.{70})$/u, '…$1');
       // Only its log says how far a packed pod has got.
       const later = (packOf(pod)?.length ?? 1) - 1;
       return input ? `${input}${later > 0 ? ` and the ${later} after it` : ''} (${formatDuration(ran)})` : [];

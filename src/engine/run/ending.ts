@@ -12,8 +12,8 @@ import { lastFailureIn, type Tally } from './tally.ts';
 import { hasWorkersLeft, isDrained } from './work-queue.ts';
 import type { Count, World } from './world.ts';
 
-function withLastFailure(why: string, tally: Tally): string {
-  const last = lastFailureIn(tally);
+function withLastFailure(why: string, tally: Tally, ledger?: Ledger): string {
+  const last = lastFailureIn(tally, (role, index) => ledger?.roles.get(role)?.succeeded.has(index) ?? false);
   return last ? `${why} Pod ${last.pod}: ${last.message}` : why;
 }
 
@@ -21,7 +21,7 @@ function withLastFailure(why: string, tally: Tally): string {
 export function indexOutcome(run: Run, ledger: Ledger, count: Count, world: World): Outcome | undefined {
   const outcome = outcomeOf(run.spec, ledger, count.givenUp.at(-1));
   if (outcome?.reason === 'IndexesFailed' || outcome?.reason === 'TooManyFailedIndexes')
-    return { ...outcome, message: withLastFailure(outcome.message, count.tally) };
+    return { ...outcome, message: withLastFailure(outcome.message, count.tally, ledger) };
   return outcome?.reason === 'Completed' && hasWorkersLeft(run, ledger, count, world) ? undefined : outcome;
 }
 

@@ -38,10 +38,23 @@ export function tallyOf(status: RunStatus | undefined): Tally {
   };
 }
 
+/** From `role/index`, as an ending and a verdict have it. What an earlier release stored has none, and gives NaN. */
+export function splitMember(member = ''): [role: string, index: number] {
+  const [role = '', index] = member.split('/');
+  return [role, Number(index)];
+}
+
 type RecentEnding = NonNullable<Tally['recentEndings']>[number];
 
-export function lastFailureIn(tally: Tally | undefined): RecentEnding | undefined {
-  return tally?.recentEndings?.findLast(({ chargedTo, excused }) => chargedTo === 'failures' && !excused);
+/** `isDone` passes over the indexes that have succeeded since. */
+export function lastFailureIn(
+  tally: Tally | undefined,
+  isDone: (role: string, index: number) => boolean = () => false,
+): RecentEnding | undefined {
+  return tally?.recentEndings?.findLast(
+    ({ chargedTo, excused, member }) =>
+      chargedTo === 'failures' && !excused && !isDone(...splitMember(member)),
+  );
 }
 
 /** The last failure stays however many disruptions follow it, since the Run may yet fail for it. */

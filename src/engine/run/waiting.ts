@@ -1,4 +1,5 @@
 /** Why a Run is waiting. The messages hold no elapsed times, which would make every pass save the status. */
+import { isSweep } from '../../api/inputs.ts';
 import { containerStatuses, podCondition } from '../../api/kubernetes.ts';
 import type { RunSpec } from '../../api/run-spec.ts';
 import { plural } from '../../util/text.ts';
@@ -47,7 +48,7 @@ export function waitingFor(
       : undefined) ??
     waitingForNodes(ledger, live, world) ??
     unschedulable(live) ??
-    backoff(blockers.backingOff) ??
+    backoff(spec, blockers.backingOff) ??
     notStarted(live, world) ??
     blockers.roleOrder[0] ??
     paused(spec, live);
@@ -78,11 +79,12 @@ function unschedulable(live: Member[]): Obstacle | undefined {
   };
 }
 
-function backoff({ count, until }: Plan['backingOff']): Obstacle | undefined {
+function backoff(spec: RunSpec, { count, until }: Plan['backingOff']): Obstacle | undefined {
   if (count === 0) return undefined;
+  const [one, many] = isSweep(spec) ? ['input', 'inputs'] : ['index', 'indexes'];
   return {
     reason: 'Backoff',
-    message: `${plural(count, 'index waits', 'indexes wait')} to be retried, from ${formatTime(until)}.`,
+    message: `${plural(count, `${one} waits`, `${many} wait`)} to be retried, from ${formatTime(until)}.`,
   };
 }
 
