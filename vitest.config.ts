@@ -5,6 +5,7 @@ export const SLOW = [
   'test/simulation/simulation.test.ts',
   'test/operator/beside-karpenter.test.ts',
   'test/dispatchers/sandbox.test.ts',
+  'test/account/journals.test.ts',
   'test/formats/pages.test.ts',
   'test/install/uninstall.test.ts',
   'test/adoption/conformance/jobs.test.ts',

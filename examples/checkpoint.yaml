@@ -10,6 +10,8 @@ metadata:
 spec:
   retries:
     failures: 0
+  progress:
+    checkpointPattern: '^saved' # Work before such a line does not count as lost.
   roles:
     - name: worker
       template:
@@ -34,6 +36,7 @@ spec:
                     # Now and then as well, since a lost node sends no signal.
                     if [ -n "$stopping" ] || [ $((step % 5)) = 0 ]; then
                       echo "$step" > "$file.$HOLDFAST_ATTEMPT" && mv "$file.$HOLDFAST_ATTEMPT" "$file"
+                      echo "saved step $step"
                     fi
                   done
                   echo "stopping at step $step"

@@ -22,8 +22,10 @@ adopt: []
 adoptNamespaces: []
 # More accounts whose evictions are refused. * matches anything.
 autoscalers: []
-# Read Runs' logs, to find stalls. This lets the operator's account read any pod's log where it acts.
+# Read Runs' logs, to find stalls and checkpoints. This lets the operator's account read any pod's log where it acts.
 readLogs: true
+# The labels by which holdfast report can group. Empty means team, project, kueue.x-k8s.io/queue-name.
+reportLabels: []
 # Give new GPU nodes their provider's accelerator label.
 labelGpuNodes: false
 # Save the end of a failed container's log in its Run's status and its Incident.

@@ -77,19 +77,22 @@ export function objectSchema(description: string, spec: OpenApiSchema, status?: 
 export interface KindDefinition {
   kind: string;
   plural: string;
+  /** Default: Namespaced. */
+  scope?: 'Cluster';
   schema: OpenApiSchema;
   columns: PrinterColumn[];
 }
 
-export function customResourceDefinition({ kind, plural, schema, columns }: KindDefinition): Manifest {
+export function customResourceDefinition({ kind, plural, scope, schema, columns }: KindDefinition): Manifest {
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     metadata: { name: `${plural}.${GROUP}`, labels: { 'app.kubernetes.io/name': 'holdfast' } },
     spec: {
       group: GROUP,
-      scope: 'Namespaced',
-      names: { kind, plural, singular: kind.toLowerCase(), categories: ['holdfast'] },
+      scope: scope ?? 'Namespaced',
+      // `kubectl get holdfast` must work for one who may read only a namespace.
+      names: { kind, plural, singular: kind.toLowerCase(), ...(!scope && { categories: ['holdfast'] }) },
       versions: [
         {
           name: 'v1',

@@ -12,6 +12,7 @@ import { addInstallCommand } from './install/command.ts';
 import { addLogsCommand } from './logs/command.ts';
 import { addOperatorCommand } from './operator/command.ts';
 import { addReleaseCommand } from './release/command.ts';
+import { addReportCommand } from './report/command.ts';
 import { addRetryCommand } from './retry/command.ts';
 import { addRunCommand } from './run/command.ts';
 import { addSandboxCommand } from './sandbox/command.ts';
@@ -33,7 +34,7 @@ const GROUPS = {
     addReleaseCommand,
     addDeadLettersCommand,
   ],
-  'Explain and check:': [addWhyCommand, addUiCommand, addCheckCommand, addConvertCommand],
+  'Explain and check:': [addWhyCommand, addUiCommand, addReportCommand, addCheckCommand, addConvertCommand],
   'Set up:': [
     addInstallCommand,
     addUninstallCommand,

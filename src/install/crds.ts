@@ -1,3 +1,4 @@
+import { dailyTotalCrd } from '../api/daily-total.ts';
 import { dispatcherCrd } from '../api/dispatcher-crd.ts';
 import { UserError } from '../util/errors.ts';
 import { incidentCrd } from '../api/incident.ts';
@@ -10,7 +11,7 @@ import { CRDS } from '../kube/resources.ts';
 const ESTABLISH_TIMEOUT = 60_000;
 
 export function crds(): Manifest[] {
-  return [runCrd(), incidentCrd(), dispatcherCrd()];
+  return [runCrd(), incidentCrd(), dispatcherCrd(), dailyTotalCrd()];
 }
 
 /** Creates or updates the CRDs, and waits until the API server serves them. Returns their names. */

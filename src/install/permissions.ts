@@ -64,6 +64,11 @@ export const READING: PolicyRule[] = [
   rule('ray.io', ['rayservices'], READ),
 ];
 
+/** In the whole cluster, since the daily totals outlive namespaces. */
+export const TOTALLING: PolicyRule[] = [
+  rule(GROUP, ['dailytotals'], ['get', 'list', 'create', 'patch', 'delete']),
+];
+
 /** In the namespaces where the operator acts. */
 export const RECORDING: PolicyRule[] = [rule(GROUP, ['incidents'], ['create', 'patch', 'delete'])];
 
@@ -151,7 +156,8 @@ export const UNINSTALLING: PolicyRule[] = [
   ),
 ];
 
-export const VIEWING: PolicyRule[] = [rule(GROUP, ['runs', 'dispatchers', 'incidents'], READ)];
+/** The daily totals name every team, so Kubernetes shows them only to one who has this role in the whole cluster. */
+export const VIEWING: PolicyRule[] = [rule(GROUP, ['runs', 'dispatchers', 'incidents', 'dailytotals'], READ)];
 
 /** For Kueue, which looks up the owner of each new pod. */
 export const QUEUEING: PolicyRule[] = [rule(GROUP, ['runs'], READ)];

@@ -37,6 +37,7 @@ export const OPERATOR_ROLES: unknown[] = [
   object(kinds.SERVICE_ACCOUNTS, NAME, {}, { annotations: ifSet(value('serviceAccount.annotations')) }),
   clusterRole(NAME, [
     ...may.READING,
+    ...may.TOTALLING,
     when(ACTS, ...may.OPERATING),
     when(WEBHOOKS, may.registering('validating')),
     when(and(WEBHOOKS, ACTS), may.registering('mutating')),

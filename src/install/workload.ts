@@ -53,6 +53,7 @@ const OPERATOR = {
     each(value('adopt'), (word) => text`--adopt=${word}`),
     each(value('adoptNamespaces'), (name) => text`--adopt-namespaces=${name}`),
     each(value('allowQueues'), (place) => text`--allow-queue=${place}`),
+    each(value('reportLabels'), (key) => text`--report-labels=${key}`),
     each(value('autoscalers'), (account) => text`--autoscaler=${account}`),
     each(value('extraArgs')),
   ],

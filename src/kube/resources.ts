@@ -1,3 +1,4 @@
+import type { DailyTotal } from '../api/daily-total.ts';
 import type { Dispatcher } from '../api/dispatcher.ts';
 import type { Incident } from '../api/incident.ts';
 import { pluralOf } from '../api/job-kinds.ts';
@@ -54,6 +55,7 @@ export const NAMESPACES = clusterWide<k8s.Namespace>('v1', 'Namespace');
 export const PRIORITY_CLASSES = clusterWide('scheduling.k8s.io/v1', 'PriorityClass');
 export const CRDS = clusterWide<Crd>('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 export const INCIDENTS = namespaced<Incident>(API_VERSION, 'Incident');
+export const DAILY_TOTALS = clusterWide<DailyTotal>(API_VERSION, 'DailyTotal');
 export const DISRUPTION_BUDGETS = namespaced<k8s.DisruptionBudget>('policy/v1', 'PodDisruptionBudget');
 export const VALIDATING_WEBHOOKS = clusterWide<WebhookConfiguration>(
   ADMISSION,

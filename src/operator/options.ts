@@ -27,8 +27,10 @@ export interface OperatorOptions
   retention?: Partial<Retention>;
   /** The labels by which the daily totals are kept. */
   reportLabels?: readonly string[];
+  /** For how many days they are kept. With 0, none are written. */
+  reportDays?: number;
   /** Controllers whose pods are recorded although they are not batch pods, by kind. */
   alsoRecord?: readonly string[];
-  /** Record other controllers' pods, and write nothing but Incidents. */
+  /** Record other controllers' pods, and write nothing but Incidents and the daily totals. */
   observeOnly?: boolean;
 }

@@ -2,6 +2,7 @@
 import { DEFAULT_RETENTION } from '../verdict/retention.ts';
 import { Adoption } from './adoption/adoption.ts';
 import { OtherPods } from './caches/other-pods.ts';
+import type { PodCache } from './caches/pod-cache.ts';
 import { ClusterState } from './caches/cluster-state.ts';
 import type { Context } from './context.ts';
 import { DispatcherController } from './dispatchers/dispatcher-controller.ts';
@@ -13,6 +14,7 @@ import type { Parts } from './leadership/replica.ts';
 import { Protection } from './protection/protection.ts';
 import { RunController } from './runs/run-controller.ts';
 import { strayFinalizers } from './runs/stray-finalizers.ts';
+import { TotalsKeeper } from './totals/totals-keeper.ts';
 import type { Hook } from './webhooks/hook.ts';
 import { Webhooks } from './webhooks/webhooks.ts';
 import { witnessHooks } from './webhooks/witness.ts';
@@ -22,6 +24,8 @@ import type { OperatorOptions } from './options.ts';
 /** What an operator does beside recording. */
 interface Controllers extends Pick<Parts, 'standBy' | 'lead'> {
   hooks: Hook[];
+  /** The pods that it watches besides the other controllers'. */
+  pods: PodCache[];
   stop(): Promise<unknown>;
 }
 
@@ -48,6 +52,7 @@ function acting(
     options,
   );
   return {
+    pods: [runs.pods],
     hooks: [
       ...witnessHooks(clusterState.requests, protection.guard, context.clock),
       ...protection.hooks,
@@ -71,7 +76,7 @@ function observing(context: Context, { clusterState }: Recording, options: Opera
   const nothing = (): Promise<undefined> => Promise.resolve(undefined);
   const declared = namedAutoscalers(options.autoscalers);
   const hooks = witnessHooks(clusterState.requests, { declared, answer: nothing }, context.clock);
-  return { hooks, standBy: nothing, lead: nothing, stop: nothing };
+  return { hooks, pods: [], standBy: nothing, lead: nothing, stop: nothing };
 }
 
 export function assemble(context: Context, options: OperatorOptions): Parts {
@@ -86,6 +91,12 @@ export function assemble(context: Context, options: OperatorOptions): Parts {
   const controllers = (options.observeOnly ? observing : acting)(
     context,
     { clusterState, recorder, others },
+    options,
+  );
+
+  const totals = new TotalsKeeper(
+    context,
+    { clusterState, incidents, filer, pods: [others.cache, ...controllers.pods] },
     options,
   );
 
@@ -108,12 +119,14 @@ export function assemble(context: Context, options: OperatorOptions): Parts {
     async lead() {
       incidents.lead();
       recorder.lead();
+      totals.watch();
       await controllers.lead();
+      totals.start();
     },
     async stop(afterControllers) {
       clusterState.stop();
       others.stop();
-      await Promise.all([controllers, otherEndings, incidents].map((part) => part.stop()));
+      await Promise.all([controllers, otherEndings, incidents, totals].map((part) => part.stop()));
       // Last, so that no pod is released whose Incident is not saved.
       await recorder.stop();
       await afterControllers?.();

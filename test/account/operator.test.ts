@@ -1,10 +1,21 @@
 /** The account of time through the running operator: in statuses, Incidents, metrics and the commands. */
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { NODES, RUNS } from '../../src/kube/resources.ts';
+import { DAY, dateOf, emptyDay, writeDay } from '../../src/engine/totals/day.ts';
+import { ConnectionError } from '../../src/kube/errors.ts';
+import { DAILY_TOTALS, NAMESPACES, NODES, RUNS } from '../../src/kube/resources.ts';
 import { parseTime } from '../../src/util/time.ts';
+import { restartedStatus, role, template } from '../support/builders.ts';
 import { describeCluster } from '../support/cluster.ts';
-import { eventually, startStageCluster } from '../support/stage.ts';
-import { gpuRole, openAccount } from './support.ts';
+import { holdfast } from '../support/command.ts';
+import {
+  actingAs,
+  eventually,
+  KARPENTER,
+  overriding,
+  startStageCluster,
+  WITH_WEBHOOKS,
+} from '../support/stage.ts';
+import { gpuPod, gpuRole, openAccount } from './support.ts';
 
 const SPOT = { 'karpenter.sh/capacity-type': 'spot', 'karpenter.sh/nodepool': 'gpu' };
 const ANY = { cause: expect.any(String) };
@@ -145,4 +156,159 @@ describeCluster('the account', () => {
       expect((await stage.status({ phase: 'Failed' })).lostSeconds).toBe(lostIn(await stage.incidents()));
     },
   );
+
+  const seconds = (pod) => {
+    const { startedAt, finishedAt } = pod.status.containerStatuses[0].state.terminated;
+    return (parseTime(finishedAt) - parseTime(startedAt)) / 1000;
+  };
+
+  it.concurrent(
+    "reports another controller's pods by team, over days, after their namespace has gone",
+    async (t) => {
+      const { stage, hasRun, reported, printed } = await openAccount(cluster, t.onTestFinished, {
+        labels: { team: 'shared' },
+      });
+      const spot = `${stage.namespace}-spot`;
+      await stage.addNode(spot, { labels: SPOT });
+      const lostPod = await stage.job('lost', { metadata: { labels: { team: 'vision' } }, podSpec: gpuPod });
+      const donePod = await stage.job('done', { podSpec: gpuPod });
+      for (const pod of [lostPod, donePod]) await hasRun(pod, 2 * 86_400, spot);
+      await reported((report) => expect(report.total.useful.seconds).toBeGreaterThanOrEqual(4 * 86_400));
+      await stage.evict(lostPod);
+      await stage.exit(lostPod, 143);
+      await stage.exit(donePod, 0);
+      const useful = seconds(await stage.pod(donePod));
+      const { lost } = (await stage.incident(lostPod, { cause: 'Evicted' })).spec;
+      await stage.api.delete(NAMESPACES, { name: stage.namespace });
+
+      const rows = [
+        { key: 'vision', useful: { seconds: 0 }, lost },
+        { key: 'shared', useful: { seconds: useful, gpuSeconds: 8 * useful }, lost: { seconds: 0 } },
+      ];
+      const { notes } = await reported(
+        (report) => expect(report.rows).toMatchObject(rows),
+        '--by=label:team',
+      );
+      expect(notes).toEqual([expect.stringContaining('only partly covered')]);
+      const prices = 'pool,capacity,cpuHour,gpuHour\ngpu,spot,0,1\n';
+      const { stdout } = await stage.holdfast(['report', '--by=cause', '--prices=-', '-o', 'csv'], {
+        input: prices,
+      });
+      expect(stdout).toMatch(
+        new RegExp(`^Evicted,0,0,0,${lost.seconds},.*,0.00,${(lost.gpuSeconds / 3600).toFixed(2)},`, 'm'),
+      );
+      expect(await printed('report', '--by=capacity')).toMatch(/^spot +48h +≤48h +≥(49.9|50)%/m);
+    },
+  );
+
+  it.concurrent(
+    'counts each second once through a lost answer, an observer, a crash and a hand-over',
+    async (t) => {
+      const { stage, hasRun, reported, operator, startOperator } = await openAccount(
+        cluster,
+        t.onTestFinished,
+      );
+      await stage.submit({ roles: [gpuRole(3)] });
+      const jobPod = await stage.job('other');
+      const pods = [member(0), member(1), member(2), jobPod];
+      for (const pod of pods) await hasRun(pod, 1000);
+      await reported((report) => expect(report.total.useful.seconds).toBeGreaterThanOrEqual(4000));
+      await operator.kill();
+
+      // While nobody leads, one succeeds, and one starts and succeeds.
+      await stage.exit(member(0), 0);
+      pods.push(await stage.job('unseen'));
+      await hasRun(pods[4], 0);
+      let unanswered = 0;
+      const losingAnswers = (api) =>
+        overriding(api, {
+          async patch(resource, ...rest) {
+            const saved = await api.patch(resource, ...rest);
+            if (resource !== DAILY_TOTALS) return saved;
+            unanswered++;
+            throw new ConnectionError('no answer');
+          },
+        });
+      await startOperator({ observeOnly: true, wrap: losingAnswers });
+      await eventually(() => unanswered >= 2);
+      await stage.exit(pods[4], 0);
+      const second = await startOperator();
+      await stage.exit(member(1), 1);
+      const { lost } = (await stage.incident(member(1), { cause: 'Error' })).spec;
+      await second.stop();
+      await startOperator();
+      for (const pod of [member(2), jobPod]) await stage.exit(pod, 0);
+
+      const ran = sum(await Promise.all(pods.map(async (pod) => seconds(await stage.pod(pod)))));
+      await reported((report) =>
+        expect(report.total).toMatchObject({ useful: { seconds: ran - lost.seconds }, lost }),
+      );
+    },
+  );
+
+  it.concurrent('counts a restart in place, which has no Incident, as the status does', async (t) => {
+    const { stage, hasRun, reported } = await openAccount(cluster, t.onTestFinished);
+    await stage.submit({ roles: [role({ template: template({ restartPolicy: 'OnFailure' }) })] });
+    await hasRun(member(0), 500);
+    await stage.report(member(0), (pod) => restartedStatus(pod, 137, Date.now(), { reason: 'OOMKilled' }));
+    const { lostSeconds } = await stage.status({ failures: 1 });
+    await reported(
+      (report) =>
+        expect(report.rows[0]).toMatchObject({ key: 'OutOfMemory', lost: { seconds: lostSeconds } }),
+      '--by=cause',
+    );
+  });
+
+  it.concurrent('counts a node as held from the moment that an autoscaler is refused', async (t) => {
+    const { stage, hasRun, reported } = await openAccount(cluster, t.onTestFinished, WITH_WEBHOOKS);
+    const status = { allocatable: { cpu: '32', 'nvidia.com/gpu': '8' } };
+    await stage.api.patch(NODES, { name: stage.node }, { status }, { type: 'merge', subresource: 'status' });
+    await stage.submit();
+    await hasRun(member(0), 1000);
+    const before = await reported((report) => expect(report.rows).toHaveLength(1));
+    expect(before.total.held.seconds).toBe(0);
+    const karpenter = await actingAs(cluster, KARPENTER, t.onTestFinished);
+    await expect(stage.evict(member(0), karpenter)).rejects.toMatchObject({ code: 429 });
+    const { rows } = await reported(
+      (report) => expect(report.total.held.seconds).toBeGreaterThan(3),
+      '--by=actor',
+    );
+    const { held } = rows.find(({ key }) => key === 'Karpenter');
+    expect(held.seconds).toBeLessThan(1000);
+    expect(held.cpuSeconds / held.gpuSeconds).toBeCloseTo(4, 0);
+  });
+
+  it('explains a label that is not kept, and who may read the totals', async () => {
+    const report = (kubeconfig, ...args) => holdfast(['report', ...args], { kubeconfig });
+    expect(await report(cluster.kubeconfig, '--by=label:owner')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('The labels kept are: team, project, kueue.x-k8s.io/queue-name.'),
+    });
+    expect(await report(await cluster.kubeconfigOf({ username: 'researcher' }))).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('holdfast-view in the whole cluster'),
+    });
+    for (const bad of ['--since=2026-02-30', '--since=week', '--by=team', '--since=2999-01-01'])
+      expect((await report(cluster.kubeconfig, bad)).code, bad).toBe(2);
+  });
+
+  it('removes the days that are too old, and leaves alone one that it cannot read', async (t) => {
+    const store = (age: number, settled: string) => {
+      const start = Date.now() - age * DAY;
+      const spec = { ...writeDay(emptyDay(start)), settled };
+      const metadata = { name: dateOf(start) };
+      return cluster.api.create(DAILY_TOTALS, {
+        apiVersion: 'holdfast.dev/v1',
+        kind: 'DailyTotal',
+        metadata,
+        spec,
+      });
+    };
+    const [old, later] = [await store(100, ''), await store(5, '{"version":2}')];
+    const { stage, hasRun, reported } = await openAccount(cluster, t.onTestFinished);
+    await hasRun(await stage.job('long'), 6 * 86_400);
+    await reported((report) => expect(report.total.useful.seconds).toBeGreaterThanOrEqual(5 * 86_400));
+    expect(await cluster.api.get(DAILY_TOTALS, old.metadata)).toBeUndefined();
+    expect((await cluster.api.get(DAILY_TOTALS, later.metadata)).spec).toEqual(later.spec);
+  });
 });

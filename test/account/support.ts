@@ -1,9 +1,13 @@
 /** A namespace with an operator of its own, whose pods have run for as long as the test says. */
 import { Registry } from 'prom-client';
+import { DAY } from '../../src/engine/totals/day.ts';
+import { sumDays } from '../../src/engine/totals/sums.ts';
 import { ApiError } from '../../src/kube/errors.ts';
+import { readTotals } from '../../src/operator/totals/read.ts';
+import { formatTime } from '../../src/util/time.ts';
 import { sumIn } from '../monitoring/support.ts';
 import { role, runningStatus, template } from '../support/builders.ts';
-import { openStage, overriding, startTestOperator } from '../support/stage.ts';
+import { eventually, openStage, overriding, startTestOperator } from '../support/stage.ts';
 
 const resources = { requests: { cpu: '2' }, limits: { 'nvidia.com/gpu': '8' } };
 export const gpuPod = { containers: [{ name: 'main', image: 'example.com/work:1', resources }] };
@@ -57,7 +61,20 @@ export async function openAccount(cluster, onFinished, { labels = {}, ...options
       sumIn(await metrics.metrics(), `holdfast_${name}`, { cause }),
     async hasRun(pod: string, seconds: number, node = stage.node) {
       await stage.bind(pod, node);
-      await stage.report(pod, (found) => runningStatus(found, Date.now() - seconds * 1000));
+      await stage.report(pod, (found) => ({
+        ...runningStatus(found, Date.now() - seconds * 1000),
+        // A pod that is older than its Node would have run on an earlier one of that name.
+        startTime: formatTime(Date.now()),
+      }));
+    },
+    /** Waits until the namespace's report passes `check`. The command is costly, so it is run last. */
+    async reported(check: (report) => void, ...args: string[]) {
+      const ask = async () => JSON.parse((await stage.holdfast(['report', '-o', 'json', ...args])).stdout);
+      const by = args[0]?.replace('--by=', '') ?? 'namespace';
+      const read = async () =>
+        sumDays(await readTotals(stage.api, { from: Date.now() - 7 * DAY }), by, stage);
+      await eventually(read, check);
+      return eventually(ask, check);
     },
     printed: async (...args: string[]) => (await stage.holdfast(args)).stdout,
   };

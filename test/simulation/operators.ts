@@ -24,7 +24,14 @@ class OperatorProcess implements Caller {
     const election = elects
       ? { namespace: NAMESPACE, identity: name, leaseSeconds: LEASE_SECONDS }
       : undefined;
-    startOperator({ api: new FaultyApi(world, this), clock: this, log, election, gangSchedulers }).then(
+    startOperator({
+      api: new FaultyApi(world, this),
+      clock: this,
+      log,
+      election,
+      gangSchedulers,
+      reportDays: 0,
+    }).then(
       (operator) => (this.#operator = operator),
       () => this.crash(),
     );

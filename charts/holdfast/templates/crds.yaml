@@ -2753,4 +2753,93 @@ spec:
           priority: 1
       subresources:
         status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dailytotals.holdfast.dev
+  labels:
+    app.kubernetes.io/name: holdfast
+    app.kubernetes.io/instance: {{ toJson $.Release.Name }}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: "Delete=false,Prune=false"
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: holdfast.dev
+  scope: Cluster
+  names:
+    kind: DailyTotal
+    plural: dailytotals
+    singular: dailytotal
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: "A day's useful, lost and held time. Its name is the date, in UTC. Read it with holdfast report."
+          required: [spec]
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 63
+            spec:
+              type: object
+              required: [labels, watches, settled, recent]
+              description: "The totals, as the operator keeps them."
+              properties:
+                labels:
+                  type: array
+                  description: The labels by which time was kept.
+                  items:
+                    type: string
+                watches:
+                  type: array
+                  description: "When an operator was counting, so that the next goes on from there."
+                  items:
+                    type: object
+                    required: [from, until, settledUntil]
+                    properties:
+                      namespaces:
+                        description: Where the operator acted. Absent for everywhere.
+                        type: array
+                        items:
+                          type: string
+                      observeOnly:
+                        description: It did not see Runs' pods.
+                        type: boolean
+                      from:
+                        type: integer
+                        minimum: -9007199254740991
+                        maximum: 9007199254740991
+                        description: "When it began to count, in milliseconds since 1970."
+                      until:
+                        type: integer
+                        minimum: -9007199254740991
+                        maximum: 9007199254740991
+                        description: "Up to when it has counted running time, in milliseconds since 1970."
+                      settledUntil:
+                        type: integer
+                        minimum: -9007199254740991
+                        maximum: 9007199254740991
+                        description: "Up to when the Incidents that were created are in settled, in milliseconds since 1970."
+                settled:
+                  type: string
+                  description: "The totals, encoded. Not for users to parse: use holdfast report."
+                recent:
+                  type: string
+                  description: "Likewise, the losses whose verdicts may yet change."
+      additionalPrinterColumns:
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
 {{- end }}

@@ -77,6 +77,9 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayservices]
     verbs: [get, list, watch]
+  - apiGroups: [holdfast.dev]
+    resources: [dailytotals]
+    verbs: [get, list, create, patch, delete]
   {{- if (not $.Values.observeOnly) }}
   - apiGroups: [""]
     resources: [services]

@@ -96,6 +96,9 @@ spec:
             {{- range $item := $.Values.allowQueues }}
             - {{ toJson (printf "--allow-queue=%v" $item) }}
             {{- end }}
+            {{- range $item := $.Values.reportLabels }}
+            - {{ toJson (printf "--report-labels=%v" $item) }}
+            {{- end }}
             {{- range $item := $.Values.autoscalers }}
             - {{ toJson (printf "--autoscaler=%v" $item) }}
             {{- end }}

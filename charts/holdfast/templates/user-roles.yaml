@@ -10,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [holdfast.dev]
-    resources: [runs, dispatchers, incidents]
+    resources: [runs, dispatchers, incidents, dailytotals]
     verbs: [get, list, watch]
 {{- if (not $.Values.observeOnly) }}
 ---
@@ -24,7 +24,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [holdfast.dev]
-    resources: [runs, dispatchers, incidents]
+    resources: [runs, dispatchers, incidents, dailytotals]
     verbs: [get, list, watch]
   - apiGroups: [holdfast.dev]
     resources: [runs, dispatchers]

@@ -1,7 +1,8 @@
-/** What the commands that take `-f` share. */
+/** What the commands that read and write files share. */
 import type { Dirent } from 'node:fs';
-import { readdir } from 'node:fs/promises';
+import { readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { UserError } from '../../util/errors.ts';
 import { messageOf } from '../../util/text.ts';
 
 export function whyUnreadable(name: string, error: unknown, flag = '-f'): string {
@@ -20,4 +21,18 @@ export async function filesUnder(folder: string, isWanted: (entry: Dirent) => bo
     found.push(...(entry.isDirectory() ? await filesUnder(path, isWanted) : [path]));
   }
   return found.sort();
+}
+
+const WRITE_ERRORS = new Map<string | undefined, string>([
+  ['ENOENT', 'there is no such folder'],
+  ['EISDIR', 'it is a folder'],
+  ['EACCES', 'you have no permission to write it'],
+]);
+
+/** `-` is standard output. */
+export async function writeOutput(path: string, text: string): Promise<void> {
+  if (path === '-') return void process.stdout.write(text);
+  await writeFile(path, text).catch((error: NodeJS.ErrnoException) => {
+    throw new UserError(`cannot write ${path}: ${WRITE_ERRORS.get(error.code) ?? messageOf(error)}`);
+  });
 }

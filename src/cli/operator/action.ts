@@ -22,6 +22,8 @@ export interface ServeOptions extends ClusterOptions, AllowQueueOptions {
   incidentMaxAge?: number;
   incidentMaxCount?: number;
   alsoRecord?: string[];
+  reportLabels?: string[];
+  reportDays?: number;
   maxProtection?: number;
   autoscaler?: string[];
   autopilot?: boolean;
@@ -65,6 +67,8 @@ function settingsOf(options: ServeOptions): Omit<OperatorOptions, 'api' | 'log'>
     gangSchedulers: options.gangScheduler,
     // A Deployment's pods are owned by its ReplicaSets.
     alsoRecord: options.alsoRecord?.map((kind) => (kind === 'Deployment' ? 'ReplicaSet' : kind)),
+    reportLabels: options.reportLabels,
+    reportDays: options.reportDays,
     retention: { maxAge: options.incidentMaxAge, maxCount: options.incidentMaxCount },
   };
 }

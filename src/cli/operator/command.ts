@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { DEFAULT_REPORT_DAYS, DEFAULT_REPORT_LABELS, MAX_REPORT_LABELS } from '../../api/daily-total.ts';
 import { allowQueueOption } from '../common/allow-queue-option.ts';
 import type { GangScheduler } from '../../engine/run/world.ts';
 import { SCHEDULER_NAMES } from '../../formats/programs.ts';
@@ -58,6 +59,29 @@ function withListeners(command: Command): Command {
     );
 }
 
+function reportLabels(text: string, earlier: string[] | undefined): string[] {
+  const keys = [...new Set(commaList(text, earlier))];
+  if (!keys.every((key) => /^([-.a-z0-9]{1,253}\/)?\w([-.\w]{0,61}\w)?$/.test(key)))
+    throw new InvalidArgumentError('It must list the keys of labels, such as team,example.com/cost-center.');
+  if (keys.length > MAX_REPORT_LABELS)
+    throw new InvalidArgumentError(`At most ${MAX_REPORT_LABELS} labels can be kept.`);
+  return keys;
+}
+
+function withTotals(command: Command): Command {
+  return command
+    .option(
+      '--report-labels <keys>',
+      `keep the daily totals by these labels (default: ${DEFAULT_REPORT_LABELS.join()})`,
+      reportLabels,
+    )
+    .option(
+      '--report-days <count>',
+      `keep the totals of this many days; 0 keeps no new ones (default: ${DEFAULT_REPORT_DAYS})`,
+      wholeNumber,
+    );
+}
+
 function withProtection(command: Command): Command {
   return command
     .option('--max-protection <duration>', "lift a pod's protection after this long (default: 7d)", duration)
@@ -85,7 +109,7 @@ export function addOperatorCommand(program: Command): void {
       'volcano[=NAME], coscheduling[=NAME] or none (default: whichever is running)',
       gangScheduler,
     )
-    .option('--no-read-logs', "read no pod's log, and so find no stalls")
+    .option('--no-read-logs', "read no pod's log, and so find no stalls or checkpoints")
     .option('--incident-max-age <duration>', 'remove older Incidents (default: 30d)', duration)
     .option(
       '--incident-max-count <count>',
@@ -94,7 +118,7 @@ export function addOperatorCommand(program: Command): void {
     )
     .option('--no-log-fallback', "keep the end of a failed container's log out of statuses and Incidents")
     .option('--also-record <kinds>', `also record the pods of ${OTHER_KINDS.join(', ')}`, otherKinds);
-  withProtection(command)
+  withProtection(withTotals(command))
     .option(
       '--lease-namespace <name>',
       "where the leader's Lease is (default: the pod's own, else kube-system)",

@@ -70,7 +70,9 @@ function closingWords({ operators }: Outcome, { purge, fromHelm }: UninstallFlag
     fromHelm ? 'Holdfast has let go of everything.' : 'Holdfast is uninstalled.',
     ...(purge
       ? []
-      : ['Any Runs, Dispatchers and Incidents are kept. To delete them: holdfast uninstall --purge']),
+      : [
+          'Any Runs, Dispatchers and Incidents are kept, and so are the daily totals. To delete them: holdfast uninstall --purge',
+        ]),
     ...(fromHelm ? [] : new Set(leftBehind)),
   ];
 }

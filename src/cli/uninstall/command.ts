@@ -7,7 +7,7 @@ export function addUninstallCommand(program: Command): void {
     .command('uninstall')
     .description('take Holdfast out of a cluster, with every finalizer, annotation and budget that it added')
     .option('--force', 'fail the Runs and adopted jobs that have not finished, and stop their pods')
-    .option('--purge', 'also delete the Runs, Dispatchers and Incidents, and their CRDs')
+    .option('--purge', 'also delete the Runs, Dispatchers, Incidents and daily totals, and their CRDs')
     .option('--dry-run', 'print what would be done, and change nothing')
     .addOption(
       new Option('--timeout <duration>', "how long to wait for the operator's pods to stop")

@@ -1,7 +1,7 @@
 /** Adds up a Run's useful and lost time. A group's waits in the ledger until its attempt is over. */
 import { formatTime } from '../../util/time.ts';
-import { type PodTime, podTime, unsavedSeconds } from '../../verdict/account/pod-time.ts';
-import type { Checkpoint, Ending, PodEvidence } from '../../verdict/evidence.ts';
+import { isExact, type PodTime, podTime, unsavedSeconds } from '../../verdict/account/pod-time.ts';
+import type { Ending, PodEvidence } from '../../verdict/evidence.ts';
 import { SECOND } from '../../verdict/timing.ts';
 import type { GroupLedger, Ledger } from './ledger.ts';
 import type { Tally } from './tally.ts';
@@ -10,16 +10,13 @@ import type { Member, World } from './world.ts';
 /** Past this many different seconds, a member's end is noted as the latest so far. */
 const MAX_ENDS = 500;
 
-const isRead = (checkpoint: Checkpoint | undefined): boolean =>
-  checkpoint !== undefined && !checkpoint.mayBeLater;
-
-function plusTime(tally: Tally, useful: number, lost: number, isExact: boolean): Tally {
+function plusTime(tally: Tally, useful: number, lost: number, isKnown: boolean): Tally {
   const { usefulSeconds, lostSeconds, maybeSavedSeconds = 0 } = tally;
   return {
     ...tally,
     usefulSeconds: usefulSeconds === undefined ? undefined : usefulSeconds + useful,
     lostSeconds: lostSeconds + lost,
-    maybeSavedSeconds: maybeSavedSeconds + (isExact ? 0 : lost) || undefined,
+    maybeSavedSeconds: maybeSavedSeconds + (isKnown ? 0 : lost) || undefined,
   };
 }
 
@@ -34,7 +31,7 @@ function noteMember(group: GroupLedger, time: PodTime, { checkpoint }: PodEviden
     at: Math.max(at, checkpoint?.at ?? 0),
     ends: { ...ends, [second]: (ends[second] ?? 0) + 1 },
     unreadSeconds,
-    isRead: isRead(checkpoint),
+    isRead: isExact(checkpoint),
   };
 }
 
@@ -47,7 +44,7 @@ export function withTime(
 ): Tally {
   const time = podTime(evidence, ending, now);
   if (!time) return tally;
-  if (!group) return plusTime(tally, time.usefulSeconds, time.lostSeconds, isRead(evidence.checkpoint));
+  if (!group) return plusTime(tally, time.usefulSeconds, time.lostSeconds, isExact(evidence.checkpoint));
   noteMember(group, time, evidence);
   return tally;
 }

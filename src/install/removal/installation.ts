@@ -66,7 +66,7 @@ export async function findInstalled(api: Api, operators: Found[]): Promise<Found
 
 /** Lists what Runs own as well, since the garbage collector cannot follow an owner whose CRD is gone. */
 export async function findRecords(api: Api): Promise<Found[]> {
-  const own = [kinds.DISPATCHERS, kinds.RUNS, kinds.INCIDENTS];
+  const own = [kinds.DISPATCHERS, kinds.RUNS, kinds.INCIDENTS, kinds.DAILY_TOTALS];
   const [ofRuns, messages, crds] = await Promise.all([
     findAll(api, [kinds.PODS, kinds.SERVICES], { labelSelector: LABELS.runUid }),
     findAll(api, [kinds.SECRETS], { labelSelector: DISPATCH.label }),

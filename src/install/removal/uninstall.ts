@@ -17,7 +17,7 @@ const POLL_INTERVAL = 200;
 export interface UninstallOptions {
   /** End the jobs that have not finished. */
   force?: boolean;
-  /** Also delete the Runs, Dispatchers and Incidents, and their CRDs. */
+  /** Also delete the Runs, Dispatchers, Incidents and daily totals, and their CRDs. */
   purge?: boolean;
   /** Leave the chart's objects to Helm. */
   fromHelm?: boolean;

@@ -48,6 +48,8 @@ function recoveredAt(node: Node, since: number, now: number): number {
 export class Nodes {
   readonly changes = new Listeners<Change<Node>>();
   readonly informer: Informer<Node>;
+  /** By node, the autoscaler whose eviction was refused there lately. */
+  readonly refusals: Recent<string>;
   readonly #context: Context;
   readonly #gone: Recent<{ node: Node; at: number }>;
   readonly #isNew: (key: string) => boolean;
@@ -56,6 +58,8 @@ export class Nodes {
   constructor(context: Context) {
     this.#context = context;
     this.#isNew = firstTimeWithin(context.clock, 3_600_000);
+    // Cluster Autoscaler tries a node again about five minutes after it has given up.
+    this.refusals = new Recent(context.clock, { age: 600_000, size: 20_000 });
     this.#gone = new Recent(context.clock, { age: 3_600_000, size: 20_000 });
     this.#outages = new Recent(context.clock, { age: 3_600_000, size: 20_000 });
     this.informer = informerOf(context, NODES, { trim, onChange: (change) => this.#note(change) });

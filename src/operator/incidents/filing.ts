@@ -1,22 +1,21 @@
 /** Under what a pod's time is filed in the daily totals. */
+import { DEFAULT_REPORT_LABELS } from '../../api/daily-total.ts';
 import type { IncidentSpec } from '../../api/incident.ts';
-import type { Node, Pod } from '../../api/kubernetes.ts';
-import { KUEUE_QUEUE } from '../../api/kueue.ts';
+import { isBatchPod } from '../../api/job-kinds.ts';
+import type { Metadata, Node, Pod } from '../../api/kubernetes.ts';
 import { nearestLabel } from '../../engine/protection/desired.ts';
 import { valueAt } from '../../util/json.ts';
 import { heldResources } from '../../verdict/report/resources.ts';
 import { capacityTypeOf } from '../../verdict/rules/node-state.ts';
 import type { ClusterState } from '../caches/cluster-state.ts';
 
-export const DEFAULT_KEPT_LABELS = ['team', 'project', KUEUE_QUEUE];
-
-export type Filing = NonNullable<IncidentSpec['account']>;
+type Filing = NonNullable<IncidentSpec['account']>;
 
 export class Filer {
   readonly keptLabels: readonly string[];
   readonly #clusterState: ClusterState;
 
-  constructor(clusterState: ClusterState, keptLabels: readonly string[] = DEFAULT_KEPT_LABELS) {
+  constructor(clusterState: ClusterState, keptLabels: readonly string[] = DEFAULT_REPORT_LABELS) {
     this.#clusterState = clusterState;
     this.keptLabels = keptLabels;
   }
@@ -27,7 +26,7 @@ export class Filer {
   }
 
   /** Of a pod or a job: its own value for each label, else its nearest owner's, else its namespace's. */
-  labelsOf(object: Pick<Pod, 'metadata'>): Record<string, string> {
+  labelsOf(object: { metadata: Metadata }): Record<string, string> {
     const { workloads, namespaces } = this.#clusterState;
     const ancestors = {
       owners: workloads.ownersOf(object),
@@ -39,7 +38,9 @@ export class Filer {
     );
   }
 
-  of(pod: Pod): Filing {
+  /** Undefined for a service's pod, whose time is no job's. */
+  of(pod: Pod): Filing | undefined {
+    if (!isBatchPod(pod)) return undefined;
     const [run] = this.#clusterState.workloads.ownersOf(pod);
     return {
       labels: this.labelsOf(pod),

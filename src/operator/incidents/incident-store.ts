@@ -1,7 +1,8 @@
 /** Where Incidents are kept, and for how long. */
 import type { IncidentSpec } from '../../api/incident.ts';
-import type { KubeObject, Pod } from '../../api/kubernetes.ts';
+import type { Pod } from '../../api/kubernetes.ts';
 import { API_VERSION, LABELS } from '../../api/names.ts';
+import type { AccountedIncident } from '../../engine/totals/incident-losses.ts';
 import { messageOf } from '../../util/text.ts';
 import { Listeners } from '../../util/listeners.ts';
 import { type Accounted, accountedPart } from '../../verdict/account/losses.ts';
@@ -16,11 +17,6 @@ import { type Context, informerOf } from '../context.ts';
 const SWEEP = 'sweep';
 const SWEEP_DELAY = 1000;
 
-/** Its name, its age, and what the account reads. */
-export interface IndexedIncident extends KubeObject {
-  spec: Accounted;
-}
-
 const jobKeyOf = ({ namespace, owners }: Accounted): string => `${namespace}/${owners.at(-1)?.name}`;
 
 function labelsOf({ metadata }: Pod, { cause }: IncidentSpec): Record<string, string> {
@@ -29,10 +25,10 @@ function labelsOf({ metadata }: Pod, { cause }: IncidentSpec): Record<string, st
 }
 
 export class IncidentStore {
-  readonly changes = new Listeners<Change<IndexedIncident>>();
+  readonly changes = new Listeners<Change<AccountedIncident>>();
   readonly #context: Context;
   readonly #retention: Retention;
-  readonly #index: Informer<IndexedIncident>;
+  readonly #index: Informer<AccountedIncident>;
   readonly #sweeps: WorkQueue;
   #stopped = false;
 
@@ -45,7 +41,7 @@ export class IncidentStore {
       handle: () => this.#sweep(),
       onError: (_, error) => context.log.warn({ error: messageOf(error) }, 'cannot remove old Incidents'),
     });
-    this.#index = informerOf(context, INCIDENTS as Resource<IndexedIncident>, {
+    this.#index = informerOf(context, INCIDENTS as Resource<AccountedIncident>, {
       trim: ({ metadata: { name, namespace, uid, resourceVersion, creationTimestamp }, spec }) => ({
         metadata: { name, namespace, uid, resourceVersion, creationTimestamp },
         spec: accountedPart(spec),
@@ -76,7 +72,7 @@ export class IncidentStore {
     return this.#index.store.get({ namespace, name: uid }) !== undefined;
   }
 
-  get all(): Iterable<IndexedIncident> {
+  get all(): Iterable<AccountedIncident> {
     return this.#index.store.all.values();
   }
 

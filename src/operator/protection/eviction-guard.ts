@@ -55,6 +55,7 @@ export class EvictionGuard {
     if (level === 'None' || (kind === 'Karpenter' && yieldsToKarpenter)) return undefined;
 
     const job = owners[0] ?? { kind: 'Pod', name };
+    this.#caches.clusterState.nodes.refusals.set(pod.spec.nodeName ?? '', kind);
     if (this.isLeading) {
       this.#refusals.inc({ actor: kind });
       const fields = { namespace, pod: name, node: pod.spec.nodeName, actor: kind, username };

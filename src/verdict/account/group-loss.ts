@@ -5,14 +5,14 @@ import { formatTime, parseTime } from '../../util/time.ts';
 import type { Checkpoint } from '../evidence.ts';
 import { SECOND } from '../timing.ts';
 import { amountOf, NOTHING, plus, type Resources, rounded } from './amounts.ts';
-import { type PodTime, unsavedSeconds } from './pod-time.ts';
+import { isExact, type PodTime, unsavedSeconds } from './pod-time.ts';
 
 /** A member that had finished when its group was restarted. */
 export type FinishedMember = Pick<PodTime, 'from' | 'until'> & Resources;
 
 export function storedCheckpoint(checkpoint: Checkpoint | undefined): IncidentSpec['checkpoint'] {
-  if (!checkpoint || checkpoint.mayBeLater) return undefined;
-  return { time: checkpoint.at === undefined ? undefined : formatTime(checkpoint.at) };
+  if (!isExact(checkpoint)) return undefined;
+  return { time: checkpoint?.at === undefined ? undefined : formatTime(checkpoint.at) };
 }
 
 /** Another member may have saved this one's work after it ended. */

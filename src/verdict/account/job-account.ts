@@ -26,7 +26,7 @@ export interface JobAccount {
 }
 
 /** A single interruption gives no rate. */
-const FEWEST_INTERRUPTIONS = 2;
+export const FEWEST_INTERRUPTIONS = 2;
 /** Holdfast cannot see how long a save takes. It names the longest of these that leaves most of the time for work. */
 const SAVE_SECONDS = [60, 10, 1];
 const LEAST_SAVES_BETWEEN = 50;

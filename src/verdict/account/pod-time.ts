@@ -2,7 +2,7 @@
 import { type ContainerStatus, containerStatuses } from '../../api/kubernetes.ts';
 import { CAUSE_CATEGORIES } from '../../api/causes.ts';
 import { parseTime } from '../../util/time.ts';
-import type { Ending, PodEvidence } from '../evidence.ts';
+import type { Checkpoint, Ending, PodEvidence } from '../evidence.ts';
 import { unpacked } from '../packed-pod.ts';
 import { earlierExits, isMadeUp, mainStatuses, readExits } from '../rules/exits.ts';
 import { earliest, SECOND } from '../timing.ts';
@@ -24,9 +24,23 @@ export function workingSince(evidence: PodEvidence): number | undefined {
     startOf(state) ?? startOf(lastState);
   const wasRestarted = ({ restartCount }: ContainerStatus): boolean => restartCount > 0;
   const all = containerStatuses(evidence.pod);
-  const restarted = all.some(wasRestarted) ? mainStatuses(evidence).filter(wasRestarted) : [];
-  return earliest(...(restarted.length > 0 ? restarted : all).map(latest));
+  const mains = all.some(wasRestarted) ? mainStatuses(evidence) : [];
+  if (mains.length > 0 && mains.every(wasRestarted)) return earliest(...mains.map(latest));
+  return earliest(...all.map(latest));
 }
+
+/** Its main containers have exited, though they may be restarted in place. */
+export function hasStopped(evidence: PodEvidence): boolean {
+  const mains = mainStatuses(evidence);
+  return (
+    mains.length > 0 &&
+    mains.every(({ state, lastState }) => (state?.waiting ? lastState : state)?.terminated)
+  );
+}
+
+/** Whether the loss is known, and no mere upper bound. */
+export const isExact = (checkpoint: Checkpoint | undefined): boolean =>
+  checkpoint !== undefined && !checkpoint.mayBeLater;
 
 /** Undefined unless a kubelet saw the pod's work end. */
 export function exitTime(evidence: PodEvidence): number | undefined {

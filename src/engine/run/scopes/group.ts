@@ -112,9 +112,11 @@ function restartGroup(run: Run, ledger: Ledger, group: GroupLedger, count: Count
   if (!group.restarting || count.live.length > 0 || world.starting?.length) return count;
   // A stall is found only while every member runs, so it came before any other ending.
   const first = group.suspects.find(({ cause }) => cause === 'Stalled') ?? firstCause(group.suspects);
+  // Before the charge, whose counters are a copy of the group's.
+  const timed = withGroupTime(group, count.tally);
   const charged =
     first && noteStrike(run.spec, ledger, group, first, charge(run.spec.retries, group, first, world.now));
-  let tally = withGroupTime(group, charged ? withLoss(count.tally, first, charged, world.now) : count.tally);
+  let tally = charged ? withLoss(timed, first, charged, world.now) : timed;
 
   const groupCharge = {
     attempt: group.attempt,
