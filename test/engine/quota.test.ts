@@ -2,11 +2,19 @@
 import { describe, expect, it } from 'vitest';
 import { retryManifest } from '../../src/cli/retry/manifest.ts';
 import { requestsOf } from '../../src/engine/run/pod-memory.ts';
-import { buildWorkload, ownWrite } from '../../src/engine/run/quota/workload.ts';
+import { buildWorkload, jobWrite, ownWrite } from '../../src/engine/run/quota/workload.ts';
 import { mergePatch } from '../../src/util/merge-patch.ts';
 import { formatTime } from '../../src/util/time.ts';
 import { role, template } from '../support/builders.ts';
-import { admitted, conditionOf, evicted, pending, QUEUED, withConditions } from '../support/kueue.ts';
+import {
+  admitted,
+  conditionOf,
+  evicted,
+  pending,
+  QUEUED,
+  released,
+  withConditions,
+} from '../support/kueue.ts';
 import { fits } from '../support/node-selection.ts';
 import { Rig } from './rig.ts';
 
@@ -178,6 +186,12 @@ it('returns quota when parallelism falls, and asks again when it rises', () => {
   expect([rig.asked, rig.live, rig.admit().live.length]).toEqual([['3x1', '2x1'], [], 2]);
 });
 
+it('asks for pods, not indexes, where indexes are packed', () => {
+  const containers = [{ name: 'main', image: 'i', command: ['true'], resources }];
+  const rig = new QueuedRig({ replicas: 100, indexesPerPod: 25, template: template({ containers }) });
+  expect([rig.asked, rig.admit().live.length]).toEqual([['4x1'], 4]);
+});
+
 describe('more memory', () => {
   it('restarts a group with a larger Workload', () => {
     const rig = new QueuedRig({ replicas: 2 }, { restartScope: 'Group', ...MORE_MEMORY });
@@ -213,20 +227,54 @@ describe('more memory', () => {
 });
 
 describe('leaving spot', () => {
-  function reclaimed() {
-    const retries = { leaveSpotAfter: 1, backoff: { initialSeconds: 0 } };
-    const rig = new QueuedRig({ template: sized({ nodeSelector: SPOT }) }, { retries }).kueue(admitted);
+  const retries = { leaveSpotAfter: 1, backoff: { initialSeconds: 0 } };
+  function reclaim<T extends Rig>(rig: T) {
     rig.setNode('b', 'True', [
       { key: 'aws-node-termination-handler/spot-itn', timeAdded: formatTime(rig.now) },
     ]);
     return rig.start('worker-0-0', 'b').evict('worker-0-0').exit('worker-0-0', 143).step();
   }
+  const reclaimed = () =>
+    reclaim(new QueuedRig({ template: sized({ nodeSelector: SPOT }) }, { retries }).kueue(admitted));
   const asksForSpot = (rig: QueuedRig) => fits(rig.workload.spec.podSets[0].template, SPOT);
 
   it('asks for quota on other nodes first', () => {
     const rig = reclaimed();
     expect([rig.live, rig.asked.length, asksForSpot(rig)]).toEqual([[], 2, false]);
     expect(fits(rig.admit().pods.get('worker-0-1'), SPOT)).toBe(false);
+  });
+
+  /** An adopted job's Run, after a reclaim. Kueue keeps its Workload. */
+  function adopted(pod) {
+    const asked = {
+      metadata: { name: 'job-j' },
+      spec: { podSets: [{ name: 'main', count: 1, template: pod }] },
+    };
+    const quota = { queue: 'team', ofJob: true, workload: { ...asked, status: admitted(asked) } };
+    const rig = new Rig({ roles: [role({ template: pod })], retries });
+    rig.quota = quota;
+    const write = () => jobWrite(quota.workload, rig.step().decision.actions.quota)?.operations;
+    return { rig: reclaim(rig), workload: quota.workload, write };
+  }
+
+  it("has an adopted job's Workload rule out spot flavors", () => {
+    const { rig, workload, write } = adopted(sized());
+    expect([rig.live, write()[0]]).toMatchObject([[], { path: '/spec/active', value: false }]);
+    workload.status = released(workload);
+    const [{ path, value: affinity }] = write();
+    expect([path, fits({ spec: { affinity } }, SPOT)]).toEqual([
+      '/spec/podSets/0/template/spec/affinity',
+      false,
+    ]);
+  });
+
+  it('leaves an adopted job on spot if its own nodeSelector asks for that', () => {
+    const { rig, write } = adopted(sized({ nodeSelector: SPOT }));
+    expect([rig.live, write(), rig.status.recentHealing[0].kind]).toEqual([
+      ['worker-0-1'],
+      undefined,
+      'SpotNotLeft',
+    ]);
   });
 
   it('goes back if there is none', () => {

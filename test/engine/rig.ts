@@ -20,6 +20,7 @@ export class Rig {
   withdrawal;
   defaults;
   admittedByKueue;
+  quota;
   autopilot;
   /** By `role-index-attempt`. */
   readonly pods = new Map<string, any>();
@@ -52,6 +53,7 @@ export class Rig {
       withdrawal: this.withdrawal,
       defaults: this.defaults,
       admittedByKueue: this.admittedByKueue,
+      quota: this.quota,
       autopilot: this.autopilot,
       evidenceOf: (pod) => ({ watchHistory: this.#watchHistory.get(pod.metadata.uid) }),
     };

@@ -134,7 +134,7 @@ describeCluster('healing a Run', () => {
       );
     });
 
-    scenario('leaves one that Kueue admitted as it is', async (stage) => {
+    scenario('leaves one that Kueue admitted as it is, if its Workload cannot be found', async (stage) => {
       await create(
         stage,
         job({ annotations: { [MAX]: '4Gi' }, labels: { 'kueue.x-k8s.io/queue-name': 'q' } }),

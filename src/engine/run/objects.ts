@@ -24,7 +24,7 @@ import { isList, memberKey, place } from './placement.ts';
 import { withMemory } from './pod-memory.ts';
 import { SCOPES } from './scopes/index.ts';
 import { stamped } from './stamps.ts';
-import type { Start } from './world.ts';
+import type { PodPatch, Start } from './world.ts';
 
 type Variable = { name: string; value: string };
 
@@ -63,11 +63,6 @@ export function ownedBy(run: Run, name: string): Metadata & { name: string } {
 
 export function editList<T>(list: T[] | null | undefined, edit: (items: T[]) => T[]): T[] | undefined {
   return isList(list) ? edit(list ?? []) : (list ?? undefined);
-}
-
-/** What a prerequisite adds to a role's pods. It overrules the template, but not Holdfast's own labels. */
-export interface PodPatch extends Pick<Metadata, 'labels' | 'annotations'> {
-  spec?: Partial<PodSpec>;
 }
 
 export function buildPod(run: Run, start: Start, others: PodPatch[] = []): Manifest & { spec: PodSpec } {

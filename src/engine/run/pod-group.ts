@@ -4,9 +4,8 @@ import { dnsLabel } from '../../api/names.ts';
 import { parseQuantity } from '../../api/quantity.ts';
 import type { Run } from '../../api/run.ts';
 import type { Role } from '../../api/run-spec.ts';
-import type { PodPatch } from './objects.ts';
 import { requestsOf } from './pod-memory.ts';
-import type { GangNeed, GangScheduler } from './world.ts';
+import type { GangNeed, GangScheduler, PodPatch } from './world.ts';
 
 type Gang = NonNullable<Run['spec']['gang']>;
 

@@ -1,18 +1,16 @@
 /** What the engine is told, and what it answers. */
 import type { InputLists } from '../../api/inputs.ts';
 import type { Budget, Cause } from '../../api/causes.ts';
-import type { Event, Node, Pod, PodSpec } from '../../api/kubernetes.ts';
+import type { Event, Metadata, Node, Pod, PodSpec } from '../../api/kubernetes.ts';
 import type { ResourceFlavor, Workload } from '../../api/kueue.ts';
 import type { LastProgress } from '../../api/run-progress.ts';
 import type { Role, RunSpec } from '../../api/run-spec.ts';
 import type { RunStatus } from '../../api/run-status.ts';
 import type { Judgement, PodEvidence, RunContext } from '../../verdict/evidence.ts';
 import type { Attempts, RoleLedger } from './ledger.ts';
-import type { PodPatch } from './objects.ts';
 import type { Steering } from './placement.ts';
 import type { PodInfo } from './pod-info.ts';
 import type { PodMemory } from './pod-memory.ts';
-import type { Standing } from './quota/standing.ts';
 import type { Tally } from './tally.ts';
 
 /** Why something that the engine asked for has not happened. */
@@ -35,6 +33,37 @@ export interface Quota {
   flavors: ReadonlyMap<string, ResourceFlavor>;
   /** Why its Workload cannot be made or changed. */
   problem?: Obstacle;
+}
+
+/** How a pod differs from its template. */
+export interface Shape {
+  memory?: PodMemory;
+  offSpot: boolean;
+}
+
+export interface RoleNeed extends Shape {
+  role: Role;
+  /** The most pods that it can still have at once. */
+  count: number;
+  /** The pods that it has now. */
+  busy: number;
+  /** As Kueue has it for a Job: as many pods are ready or done as run at once. */
+  ready: boolean;
+}
+
+/** What a Run needs of its quota, and what that lets it do now. */
+export interface Standing {
+  quota: Quota;
+  needs: RoleNeed[];
+  /** A rule has suspended the Run. */
+  halted: boolean;
+  /** It has no pod, and none is being created. */
+  idle: boolean;
+  /** What the Run needs and its Workload does not cover. */
+  lacks?: 'its changed spec' | 'more memory' | 'other nodes';
+  /** Why no pod may start. */
+  obstacle?: Withdrawal;
+  stopsPods: boolean;
 }
 
 /** Why there is to be no other attempt, of one index or of the whole Run. */
@@ -119,6 +148,11 @@ export interface World {
   eventsOf?: (pod: Pod) => readonly Event[];
   /** All else that is known about a pod. Asked only for those that have ended. */
   evidenceOf?: (pod: Pod) => Omit<PodEvidence, 'pod' | 'run'>;
+}
+
+/** What a prerequisite adds to a role's pods. It overrules the template, but not Holdfast's own labels. */
+export interface PodPatch extends Pick<Metadata, 'labels' | 'annotations'> {
+  spec?: Partial<PodSpec>;
 }
 
 /** A pod to make. It has all that the ledger knows of its index, which is what makes a retry's pod differ. */

@@ -16,14 +16,7 @@ const sized = (containers: Container[]): Container[] =>
 function trim({ metadata, spec, status }: Workload): Workload | undefined {
   if (trueCondition(status, 'Finished') && !metadata.labels?.[LABELS.run]) return undefined;
   const podSets = spec.podSets.map(({ name, count, template }) => {
-    const {
-      containers = [],
-      initContainers = [],
-      resources,
-      overhead,
-      nodeSelector,
-      affinity,
-    } = template.spec ?? {};
+    const { containers, initContainers = [], resources, overhead, nodeSelector, affinity } = template.spec;
     const kept = { containers: sized(containers), initContainers: sized(initContainers) };
     return { name, count, template: { spec: { ...kept, resources, overhead, nodeSelector, affinity } } };
   });

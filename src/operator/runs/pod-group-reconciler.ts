@@ -1,14 +1,14 @@
 import { controllerOf } from '../../api/kubernetes.ts';
 import type { Run } from '../../api/run.ts';
 import type { Role } from '../../api/run-spec.ts';
-import { ownedBy, type PodPatch } from '../../engine/run/objects.ts';
+import { ownedBy } from '../../engine/run/objects.ts';
 import {
   chooseGangScheduler,
   podGroupName,
   podGroupPatch,
   podGroupSpec,
 } from '../../engine/run/pod-group.ts';
-import type { Actions, GangNeed, GangScheduler, Obstacle } from '../../engine/run/world.ts';
+import type { Actions, GangNeed, GangScheduler, Obstacle, PodPatch } from '../../engine/run/world.ts';
 import { schedulerKeys } from '../../formats/job-marks.ts';
 import { isNewer } from '../../kube/store.ts';
 import { messageOf } from '../../util/text.ts';

@@ -1,7 +1,6 @@
 import type { Run } from '../../api/run.ts';
 import type { Role } from '../../api/run-spec.ts';
-import type { PodPatch } from '../../engine/run/objects.ts';
-import type { Actions, Obstacle } from '../../engine/run/world.ts';
+import type { Actions, Obstacle, PodPatch } from '../../engine/run/world.ts';
 import { Backoff, type Clock } from '../../util/clock.ts';
 
 /** Something that a Run's pods depend on, such as their Service. The reconciler keeps a list of these. */

@@ -4,7 +4,6 @@ import { LABELS } from '../../api/names.ts';
 import { isAdopted } from '../../api/ownership.ts';
 import { hasEnded, type Run } from '../../api/run.ts';
 import { podSetOf } from '../../engine/run/quota/pod-sets.ts';
-import type { Standing } from '../../engine/run/quota/standing.ts';
 import {
   buildWorkload,
   jobWrite,
@@ -12,9 +11,9 @@ import {
   workloadName,
   type WorkloadWrite,
 } from '../../engine/run/quota/workload.ts';
-import type { Actions, Obstacle, Quota } from '../../engine/run/world.ts';
+import type { Actions, Obstacle, Quota, Standing } from '../../engine/run/world.ts';
 import { keyOf } from '../../kube/api.ts';
-import { hasCode, isAlreadyExists } from '../../kube/errors.ts';
+import { hasCode } from '../../kube/errors.ts';
 import { RUNS } from '../../kube/resources.ts';
 import { messageOf } from '../../util/text.ts';
 import type { Owner } from '../../verdict/evidence.ts';
@@ -134,7 +133,8 @@ export class WorkloadReconciler extends Prerequisite {
       // Kueue lets the Run's pods through only if it finds the label there.
       const { resourceVersion } = run.metadata;
       const metadata: Metadata = { resourceVersion, labels: { [KUEUE_QUEUE]: queue } };
-      return void (await api.patch(RUNS, run.metadata, { metadata }, { type: 'merge' }).catch(ignoreStale));
+      await api.patch(RUNS, run.metadata, { metadata }, { type: 'merge' }).catch(ignoreStale);
+      return undefined;
     }
     const obstacle = await probeKueue(api, run, queue);
     if (obstacle) return obstacle;
@@ -154,8 +154,10 @@ export class WorkloadReconciler extends Prerequisite {
     const { uid, resourceVersion } = metadata;
     if (!resource) return undefined;
     const send = async (): Promise<Workload | undefined> => {
-      if (write.type === 'delete')
-        return void (await api.delete(resource, metadata, { preconditions: { uid, resourceVersion } }));
+      if (write.type === 'delete') {
+        await api.delete(resource, metadata, { preconditions: { uid, resourceVersion } });
+        return undefined;
+      }
       if ('status' in write) {
         const patch = { metadata: { resourceVersion }, status: write.status };
         return api.patch(resource, metadata, patch, { type: 'merge', subresource: 'status' });
@@ -176,6 +178,6 @@ export class WorkloadReconciler extends Prerequisite {
 
 /** The object has changed or gone, and its watch will bring another pass. */
 function ignoreStale(error: unknown): undefined {
-  if (hasCode(error, 404, 409) && !isAlreadyExists(error)) return undefined;
+  if (hasCode(error, 404, 409)) return undefined;
   throw error;
 }

@@ -5,28 +5,11 @@ import type { Role, RunSpec } from '../../../api/run-spec.ts';
 import { IndexSet } from '../../../util/index-set.ts';
 import { type Ledger, roleLedger } from '../ledger.ts';
 import { largestMemoryFor, memoryFor, raisesOf } from '../memory-sizes.ts';
-import type { PodMemory } from '../pod-memory.ts';
 import { keepsOffSpot } from '../reclaims.ts';
 import { isAdmitted } from '../role-order.ts';
 import { doneIndexes } from '../scopes/index.ts';
 import { interruptedWorkers, isDrained } from '../work-queue.ts';
-import type { Member } from '../world.ts';
-
-/** How a pod differs from its template. */
-export interface Shape {
-  memory?: PodMemory;
-  offSpot: boolean;
-}
-
-export interface RoleNeed extends Shape {
-  role: Role;
-  /** The most pods that it can still have at once. */
-  count: number;
-  /** The pods that it has now. */
-  busy: number;
-  /** As Kueue has it for a Job: as many pods are ready or done as run at once. */
-  ready: boolean;
-}
+import type { Member, RoleNeed, Shape } from '../world.ts';
 
 /** No pod waits for another, so one index can wait for more quota while the others go on. */
 export function worksApart({ roles, restartScope, gang, framework }: RunSpec): boolean {

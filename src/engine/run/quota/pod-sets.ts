@@ -6,12 +6,11 @@ import { parseQuantity } from '../../../api/quantity.ts';
 import type { Role, RunSpec } from '../../../api/run-spec.ts';
 import { digest } from '../../../util/digest.ts';
 import { parseJson, unlessEmpty } from '../../../util/json.ts';
-import { editList, type PodPatch } from '../objects.ts';
+import { editList } from '../objects.ts';
 import { avoidsSpot, notSpot, withoutSpotWishes } from '../off-spot.ts';
 import { requiring } from '../placement.ts';
 import { requestsOf, withMemory } from '../pod-memory.ts';
-import type { Quota } from '../world.ts';
-import type { RoleNeed, Shape } from './need.ts';
+import type { PodPatch, Quota, RoleNeed, Shape } from '../world.ts';
 
 const TOPOLOGY = `${KUEUE_GROUP}/podset-`;
 

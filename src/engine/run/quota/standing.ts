@@ -7,10 +7,9 @@ import type { Role, RunSpec } from '../../../api/run-spec.ts';
 import { IndexSet } from '../../../util/index-set.ts';
 import type { Ledger } from '../ledger.ts';
 import { partitionPods } from '../members.ts';
-import type { PodPatch } from '../objects.ts';
 import { avoidsSpot } from '../off-spot.ts';
-import type { Obstacle, Quota, Withdrawal, World } from '../world.ts';
-import { needOf, type RoleNeed, type Shape, shapeOf, unusualIndexes, worksApart } from './need.ts';
+import type { Obstacle, PodPatch, Quota, RoleNeed, Shape, Standing, Withdrawal, World } from '../world.ts';
+import { needOf, shapeOf, unusualIndexes, worksApart } from './need.ts';
 import {
   admissionPatch,
   countOf,
@@ -26,20 +25,6 @@ export const TEMPLATES = `${GROUP}/templates`;
 
 /** On an adopted job's Workload, while Holdfast has deactivated it in order to change its pod sets. */
 export const RESIZING = `${GROUP}/resizing`;
-
-export interface Standing {
-  quota: Quota;
-  needs: RoleNeed[];
-  /** A rule has suspended the Run. */
-  halted: boolean;
-  /** It has no pod, and none is being created. */
-  idle: boolean;
-  /** What the Run needs and its Workload does not cover. */
-  lacks?: (typeof LACKS)[keyof typeof LACKS];
-  /** Why no pod may start. */
-  obstacle?: Withdrawal;
-  stopsPods: boolean;
-}
 
 const LACKS = { spec: 'its changed spec', memory: 'more memory', nodes: 'other nodes' } as const;
 

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Metadata, trueCondition } from '../../../api/kubernetes.ts';
 import { isAdmitted, KUEUE, kueueMarks, type Workload, type WorkloadCondition } from '../../../api/kueue.ts';
+import { GROUP } from '../../../api/names.ts';
 import { parseQuantity } from '../../../api/quantity.ts';
 import { hasEnded, type Run } from '../../../api/run.ts';
 import { digest } from '../../../util/digest.ts';
@@ -9,7 +10,7 @@ import { formatTime, parseTime } from '../../../util/time.ts';
 import { ownedBy } from '../objects.ts';
 import { avoidsSpot } from '../off-spot.ts';
 import { formatMemory } from '../pod-memory.ts';
-import type { Obstacle } from '../world.ts';
+import type { Obstacle, Standing } from '../world.ts';
 import {
   avoidingSpot,
   countOf,
@@ -19,7 +20,7 @@ import {
   podSetOf,
   templatesDigest,
 } from './pod-sets.ts';
-import { RESIZING, type Standing, TEMPLATES } from './standing.ts';
+import { RESIZING, TEMPLATES } from './standing.ts';
 
 export type WorkloadWrite =
   | { type: 'create' | 'delete' | 'dropFinalizer' }
@@ -27,6 +28,9 @@ export type WorkloadWrite =
   | { type: 'status' | 'report'; status: object }
   /** A JSON patch. */
   | { type: 'edit'; operations: object[] };
+
+/** On a Run's Workload: the bytes that it asked for each role's pods, since a webhook may change its pod sets. */
+const MEMORY = `${GROUP}/memory`;
 
 /** After these Kueue expects the Workload back in the queue at once. After the others it says when. */
 const REQUEUED_AT_ONCE = ['Preempted', 'NodeFailures'];
@@ -48,7 +52,11 @@ export function buildWorkload(
     metadata: {
       ...own,
       labels: { ...own.labels, ...settingsOf(run.metadata), [KUEUE.jobUid]: run.metadata.uid },
-      annotations: { ...Object.fromEntries(parameters), [TEMPLATES]: templatesDigest(run.spec) },
+      annotations: {
+        ...Object.fromEntries(parameters),
+        [TEMPLATES]: templatesDigest(run.spec),
+        [MEMORY]: needs.map((need) => memoryNeeded(need.role, need)).join(),
+      },
       finalizers: [KUEUE.finalizer],
     },
     spec: {
@@ -81,19 +89,15 @@ function conditionsAfter({ status }: Workload, changes: Change[], now: number): 
 
 function podsReady({ status }: Workload, ready: boolean): Change {
   const old = status?.conditions?.find(({ type }) => type === 'PodsReady')?.reason ?? 'WaitForStart';
-  const hasStarted = old !== 'WaitForStart';
   const reason = ready
-    ? hasStarted && old !== 'Started'
+    ? /Recover/.test(old)
       ? 'Recovered'
       : 'Started'
-    : hasStarted
-      ? 'WaitForRecovery'
-      : old;
-  return [
-    'PodsReady',
-    ready,
-    { reason, message: ready ? 'Its pods are ready.' : 'Not all of its pods are ready.' },
-  ];
+    : old === 'WaitForStart'
+      ? old
+      : 'WaitForRecovery';
+  const message = ready ? 'Its pods are ready.' : 'Not all of its pods are ready.';
+  return ['PodsReady', ready, { reason, message }];
 }
 
 function report(workload: Workload, { needs }: Standing, now: number): WorkloadWrite | undefined {
@@ -137,11 +141,9 @@ function finish(run: Run, workload: Workload, now: number): WorkloadWrite | unde
 }
 
 /** The user has lowered the most memory that a pod may get, which may be what lets it in. */
-function asksTooMuch(workload: Workload, { needs }: Standing): boolean {
-  return needs.some((need) => {
-    const podSet = podSetOf(workload, need.role);
-    return podSet && need.count > 0 && memoryCharged(podSet.template.spec) > memoryNeeded(need.role, need);
-  });
+function asksTooMuch({ metadata }: Workload, { needs }: Standing): boolean {
+  const asked = metadata.annotations?.[MEMORY]?.split(',') ?? [];
+  return needs.some((need, i) => need.count > 0 && Number(asked[i]) > memoryNeeded(need.role, need));
 }
 
 /** For the Run's own Workload. There is no `standing` once the Run has ended, or if it names no queue. */
