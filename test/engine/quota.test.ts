@@ -103,7 +103,7 @@ describe.each(['Pod', 'Group', 'ByRule'])('under restartScope %s', (restartScope
     expect([rig.live, rig.status.reason, rig.status.message]).toEqual([
       [],
       'Queued',
-      "It waits in Kueue's queue team: insufficient quota for memory.",
+      "Kueue has not admitted it from the queue team: insufficient quota for memory.",
     ]);
     rig.admit().kueue(evicted).exit('worker-0-0', 143).step();
     expect(conditionOf(rig.workload, 'QuotaReserved')).toBe('True QuotaReserved');

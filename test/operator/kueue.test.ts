@@ -95,7 +95,7 @@ describeWithCrds("Kueue's queues", () => {
     await operator.kill();
     await kueue(waits, (workload) => pending(workload, 'no room'));
     operator = await startTestOperator(cluster);
-    await waits.status({ message: "It waits in Kueue's queue team: no room." });
+    await waits.status({ message: "Kueue has not admitted it from the queue team: no room." });
     await runs.exit('r-worker-0-0', 0);
     await runs.status({ phase: 'Succeeded' });
     expect([waits.created, runs.created]).toEqual([[], ['r-worker-0-0']]);

@@ -59,7 +59,7 @@ function askingAgain({ queue }: Quota, what = 'more quota'): Withdrawal {
 
 function whyNotAdmitted(quota: Quota): Withdrawal {
   const { queue, workload } = quota;
-  const waits = `It waits in Kueue's queue ${queue}`;
+  const waits = `Kueue has not admitted it from the queue ${queue}`;
   if (!workload)
     return { reason: 'Queued', message: `${waits}.`, kueue: { evicted: 'Its Workload is gone' } };
   const { metadata, spec, status } = workload;
