@@ -1,6 +1,7 @@
 /** A Run in Kueue's queue: the pure engine, with the test as Kueue. */
 import { describe, expect, it } from 'vitest';
 import { retryManifest } from '../../src/cli/retry/manifest.ts';
+import { summary } from '../../src/cli/status/describe-run.ts';
 import { requestsOf } from '../../src/engine/run/pod-memory.ts';
 import { buildWorkload, jobWrite, ownWrite } from '../../src/engine/run/quota/workload.ts';
 import { mergePatch } from '../../src/util/merge-patch.ts';
@@ -105,6 +106,7 @@ describe.each(['Pod', 'Group', 'ByRule'])('under restartScope %s', (restartScope
       'Queued',
       "Kueue has not admitted it from the queue team: insufficient quota for memory.",
     ]);
+    expect(summary(rig.run, rig.now)).toContain('Run r is queued.');
     rig.admit().kueue(evicted).exit('worker-0-0', 143).step();
     expect(conditionOf(rig.workload, 'QuotaReserved')).toBe('True QuotaReserved');
     rig.exit('worker-1-0', 143).pass();

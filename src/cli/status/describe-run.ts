@@ -97,7 +97,7 @@ export function summary(run: Run, now: number, blocker?: Obstacle, sweep?: Sweep
   const time = `${status.completionTime ? 'after' : 'for'} ${elapsed(status, now)}`;
   const present = blocker
     ? `was ${phase.toLowerCase()} when its status was last saved`
-    : `is ${phase.toLowerCase()}`;
+    : `is ${reason === 'Queued' && phase === 'Suspended' ? 'queued' : phase.toLowerCase()}`;
   const headline = status.completionTime ? `${phase.toLowerCase()} ${time}` : present;
   const warnings = ['CleanupBlocked', ...PACE_CONDITIONS].flatMap(
     (type) => trueCondition(status, type) ?? [],
