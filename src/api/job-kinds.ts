@@ -137,10 +137,12 @@ export const JOB_KINDS: JobKind[] = [
   namespacedKind('workload.codeflare.dev/v1beta2', 'AppWrapper', { shortNames: ['aw'], wraps: true }),
 ];
 
-/** What to ask a cluster for: each row in each version that it may be served in. */
-export const JOB_RESOURCES = JOB_KINDS.flatMap((row) =>
-  row.olderVersion ? [row, { ...row, apiVersion: row.olderVersion }] : row,
-);
+/** A row in each version that it may be served in. */
+export const versionsOf = <Row extends Pick<JobKind, 'apiVersion' | 'olderVersion'>>(row: Row): Row[] =>
+  row.olderVersion ? [row, { ...row, apiVersion: row.olderVersion }] : [row];
+
+/** What to ask a cluster for. */
+export const JOB_RESOURCES = JOB_KINDS.flatMap(versionsOf);
 
 export function kindNamed(name: string): JobKind {
   const row = JOB_KINDS.find((known) => known.name === name);

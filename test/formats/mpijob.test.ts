@@ -35,6 +35,12 @@ describe('an MPIJob', () => {
     expect(variablesOf(mainOf(job, 'launcher'))).toMatchObject({ ...variables, NVIDIA_VISIBLE_DEVICES: '' });
   });
 
+  it("keeps a manifest's own settings for Open MPI 5", () => {
+    const own = { PRTE_MCA_plm_ssh_args: '-p 2222', PRTE_MCA_prte_default_hostfile: '/hosts' };
+    const env = Object.entries(own).map(([name, value]) => ({ name, value }));
+    expect(variablesOf(mainOf(mpiJob(roles({}, { env })), 'launcher'))).toMatchObject(own);
+  });
+
   it('gives its pods the names in the host file, however long its own is', () => {
     for (const name of ['j', 'j'.repeat(63)]) {
       const job = sample({ runLauncherAsWorker: true }, { name });

@@ -1,10 +1,14 @@
 /** What an installation allows, as a real API server judges it. The other suites show that it allows enough. */
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { DISPATCH } from '../../src/api/dispatcher.ts';
+import { standInCrds } from '../../src/formats/stand-in-crds.ts';
+import { supplyCrds } from '../../src/install/crds.ts';
 import { Client } from '../../src/kube/client.ts';
 import * as kinds from '../../src/kube/resources.ts';
 import { register, removeDead } from '../../src/operator/webhooks/registry.ts';
 import { urlOfService } from '../../src/operator/webhooks/replica-service.ts';
+import { create, eventAbout, MANAGED } from '../adoption/support.ts';
+import { mpiJob, replicas } from '../formats/support.ts';
 import { role, template } from '../support/builders.ts';
 import { describeCluster } from '../support/cluster.ts';
 import { OPERATOR_ACCOUNT } from '../support/operator-account.ts';
@@ -72,6 +76,21 @@ describeCluster('an installation', () => {
     await stage.released('r-worker-0-1');
   });
 
+  it('leaves an MPIJob to its own controller, or waiting, until it may use Secrets there', async () => {
+    await supplyCrds(cluster.api, standInCrds(['MPIJob']));
+    await cluster.operate();
+    const stage = await openStage(cluster, onTestFinished, MANAGED);
+    const roles = { Launcher: replicas('mpi', 1) };
+    const left = await create(stage, mpiJob(roles, {}, { name: 'left' }));
+    await create(stage, mpiJob(roles, { runPolicy: { managedBy: 'holdfast.dev/controller' } }));
+    const remedy = `add ${stage.namespace} to the chart's secretNamespaces`;
+    expect((await eventAbout(stage, 'left', 'NotManaged')).message).toContain(remedy);
+    expect((await left.read()).spec.runPolicy).toBeUndefined();
+    expect((await eventAbout(stage, 'j', 'CannotStart')).message).toContain(remedy);
+    await cluster.install({ secretNamespaces: [stage.namespace] });
+    await stage.pod('j-launcher-0');
+  });
+
   it('grants what the features need, and takes it back when they are turned off', async () => {
     const [{ namespace: a }, { namespace: b }] = await Promise.all(
       [1, 2].map(() => openStage(cluster, onTestFinished)),
@@ -94,12 +113,16 @@ describeCluster('an installation', () => {
       [`create pods ${NAMESPACE}`]: false,
       [`delete tfjobs.kubeflow.org ${a}`]: true,
       [`delete tfjobs.kubeflow.org ${b}`]: false,
-      [`create configmaps ${a}`]: false,
+      [`create networkpolicies.networking.k8s.io ${a}`]: false,
+      // An MPIJob's host file goes with its keys.
+      [`create configmaps ${a}`]: true,
+      [`patch configmaps ${b}`]: false,
     });
     await cluster.install();
     await expectRights(OPERATOR_ACCOUNT, {
       ...never,
       [`get secrets ${a}`]: false,
+      [`create configmaps ${a}`]: false,
       [`create pods ${b}`]: true,
       [`delete tfjobs.kubeflow.org ${a}`]: false,
     });

@@ -1,5 +1,5 @@
 /** The Run that a command's argument means. */
-import { kindNameOf } from '../../api/job-kinds.ts';
+import { kindNameOf, versionsOf } from '../../api/job-kinds.ts';
 import type { KubeObject } from '../../api/kubernetes.ts';
 import { ANNOTATIONS } from '../../api/names.ts';
 import { isAdopted, runRefsOf } from '../../api/ownership.ts';
@@ -33,7 +33,7 @@ async function runOfJob({ api, namespace }: Cluster, target: Target, reference: 
   const { kind, name } = target;
   // Two kinds are called Job. A plain `job/NAME` means the built-in one first, as it does to kubectl.
   const isVolcanos = /^(vcjobs?|vj)[./]|\.volcano\.sh\//i.test(reference);
-  const types = [...JOB_FORMATS.map(({ type }) => type), TRAIN_JOB].filter(
+  const types = [...JOB_FORMATS.flatMap(({ type }) => versionsOf(type)), TRAIN_JOB].filter(
     (type) => isKind(target, type.kind) && (!isVolcanos || type.apiVersion.includes('volcano.sh')),
   );
   const why = `holdfast why ${reference}`;

@@ -1,5 +1,5 @@
 /** The names that completion takes from the kubeconfig and the cluster. */
-import { JOB_KINDS } from '../../api/job-kinds.ts';
+import { JOB_KINDS, versionsOf } from '../../api/job-kinds.ts';
 import type { Resource } from '../../kube/api.ts';
 import { DISPATCHERS, NAMESPACES, NODES, PODS, RUNS } from '../../kube/resources.ts';
 import { withConnection } from '../common/cluster.ts';
@@ -22,7 +22,8 @@ function objectNames(resource: Resource, options: ClusterOptions, prefix = ''): 
   // Neither a server that stalls nor a login plugin that waits may keep the process alive.
   setTimeout(() => process.exit(), TIMEOUT).unref();
   return withConnection(options, async (cluster) => {
-    const { items } = await cluster.api.list(resource, { namespace: cluster.namespace, limit: MOST_NAMES });
+    const selection = { namespace: cluster.namespace, limit: MOST_NAMES };
+    const { items } = await Promise.any(versionsOf(resource).map((one) => cluster.api.list(one, selection)));
     return items.map(({ metadata }) => prefix + metadata.name);
   });
 }

@@ -2,7 +2,7 @@
 import type { Container, Metadata, PodTemplate } from '../../api/kubernetes.ts';
 import type { FieldPath } from '../../api/problems.ts';
 import { companion, CONFIG_MAP } from '../finish-job.ts';
-import { addVolume } from '../pod-template.ts';
+import { addVariables, addVolume } from '../pod-template.ts';
 import { mountSshKeys, type SshKeys, TRUST_ANY_HOST } from '../ssh.ts';
 import type { Companion } from '../translation.ts';
 
@@ -65,11 +65,6 @@ function variablesOf({ implementation, slots }: MpiSite): Record<string, string 
       OMPI_MCA_orte_default_hostfile: HOST_FILE,
       OMPI_MCA_plm_rsh_args: SSH_ARGS,
       OMPI_MCA_orte_set_default_slots: slots,
-      // Open MPI 5 ignores those, and would start every rank in the launcher.
-      PRTE_MCA_prte_keep_fqdn_hostnames: 'true',
-      PRTE_MCA_prte_default_hostfile: HOST_FILE,
-      PRTE_MCA_plm_ssh_args: SSH_ARGS,
-      PRTE_MCA_prte_set_default_slots: slots,
     },
     Intel: {
       I_MPI_HYDRA_HOST_FILE: HOST_FILE,
@@ -119,6 +114,13 @@ export function wireMpi(site: MpiSite): Companion[] {
     // NVIDIA's runtime gives every GPU to a container of a CUDA image that asks for none.
     ...(!launcherWorks && { NVIDIA_VISIBLE_DEVICES: '', NVIDIA_DRIVER_CAPABILITIES: '' }),
   });
+  // Open MPI 5 ignores ORTE's variables, and would start every rank in the launcher. The MPI Operator does not set
+  // these, so a manifest's own win.
+  if (site.implementation === 'OpenMPI')
+    addVariables(launcher, [
+      { name: 'PRTE_MCA_prte_default_hostfile', value: HOST_FILE },
+      { name: 'PRTE_MCA_prte_keep_fqdn_hostnames', value: 'true' },
+    ]);
   for (const worker of workers) setOwnVariables(worker, { K_MPI_JOB_ROLE: 'worker' });
   for (const container of workers.flatMap(firstContainer))
     if (!container.command?.length && !container.args?.length) container.command = ['/usr/sbin/sshd', '-De'];
