@@ -3,7 +3,7 @@ import type { DailyTotal, Watch } from '../../api/daily-total.ts';
 import type { Amount } from '../../api/verdict.ts';
 import { parseJson } from '../../util/json.ts';
 import { formatTime } from '../../util/time.ts';
-import { plus, UNITS } from '../../verdict/account/amounts.ts';
+import { UNITS } from '../../verdict/account/amounts.ts';
 
 export const DAY = 86_400_000;
 /** Stands for the values that a full day had no room for. No namespace or label can be called so. */
@@ -61,14 +61,19 @@ export function labelIn({ labels }: Place, key: string): string {
 
 /** One entry for each heading that has any time. */
 export function merged(entries: readonly Entry[]): Entry[] {
-  const sums = new Map<string, Entry>();
+  // A tree of the words, since joining them into keys would take most of a large report's time.
+  type Branch = { sum?: Entry; next?: Map<string, Branch> };
+  const [root, sums]: [Branch, Entry[]] = [{}, []];
   for (const entry of entries) {
-    const key = WORDS.map((field) => entry[field]).join('\n');
-    const sum = sums.get(key);
-    if (sum) Object.assign(sum, plus(sum, entry), { endings: sum.endings + entry.endings });
-    else sums.set(key, { ...entry });
+    let branch = root;
+    for (const field of WORDS) {
+      const next = (branch.next ??= new Map());
+      branch = next.get(entry[field]) ?? next.set(entry[field], {}).get(entry[field]);
+    }
+    if (branch.sum) for (const field of NUMBERS) branch.sum[field] += entry[field];
+    else sums.push((branch.sum = { ...entry }));
   }
-  return [...sums.values()].filter(({ seconds, endings }) => Math.abs(seconds) >= 0.0005 || endings > 0);
+  return sums.filter(({ seconds, endings }) => Math.abs(seconds) >= 0.0005 || endings > 0);
 }
 
 /** Each word is stored once. One string costs the API server far less to serve than thousands of objects would. */
