@@ -6,6 +6,7 @@ export const SLOW = [
   'test/operator/beside-karpenter.test.ts',
   'test/dispatchers/sandbox.test.ts',
   'test/account/journals.test.ts',
+  'test/account/operator.test.ts',
   'test/formats/pages.test.ts',
   'test/install/uninstall.test.ts',
   'test/adoption/conformance/jobs.test.ts',

@@ -8,7 +8,7 @@ image:
   pullPolicy: IfNotPresent
 # As in a pod's spec.
 imagePullSecrets: []
-# Record Incidents, and run and protect nothing.
+# Record Incidents and daily totals, and run and protect nothing.
 observeOnly: false
 # Act, and be allowed to write, only in these. Empty means all.
 namespaces: []

@@ -38,7 +38,7 @@ export const valuesSchema = z.strictObject({
     .prefault({}),
   imagePullSecrets: listOf(z.strictObject({ name: word }), "As in a pod's spec."),
 
-  observeOnly: flag(false, 'Record Incidents, and run and protect nothing.'),
+  observeOnly: flag(false, 'Record Incidents and daily totals, and run and protect nothing.'),
   namespaces: namespaces('Act, and be allowed to write, only in these. Empty means all.'),
   secretNamespaces: namespaces(
     "Where the operator may use Secrets: for Dispatchers, MPIJobs and Volcano's ssh plugin. Empty means nowhere.",

@@ -2,7 +2,8 @@
  * Under churn, the account agrees with the journals that the tasks themselves write.
  *
  * A kubelet's times have whole seconds, and a busy machine notes an exit late. So the nodes go in waves, each after the
- * pods have worked for long enough to make those errors small, and the tasks work until they are told to finish.
+ * pods have worked for long enough to make those errors small, and the tasks work until they are told to finish. They
+ * linger for different parts of a second, so that they are not all rounded the same way.
  */
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -31,17 +32,18 @@ const TASK = `
 exec 3>> "$JOURNALS/$HOLDFAST_RUN.$HOLDFAST_INDEX.$EPOCHREALTIME" 4<> <(:)
 note() { echo "$EPOCHREALTIME $1" >&3; }
 save() { note saved; echo saved; }
+linger() { read -t 0.$((HOLDFAST_INDEX % 6 * 16 + 10)) -u 4; }
 note began
-trap '[ "$HOLDFAST_RUN.$((HOLDFAST_INDEX % 3))" = saving.0 ] && save; note stopped; exit 143' TERM
+trap 'linger; [ "$HOLDFAST_RUN.$((HOLDFAST_INDEX % 3))" = saving.0 ] && save; note stopped; exit 143' TERM
 tick=0
 until [ -e "$JOURNALS/../finish" ]; do
   read -t 0.1 -u 4; note tick
   case $HOLDFAST_RUN.$((HOLDFAST_INDEX % 2)).$((++tick)) in
-    saving.?.40) save ;;
+    saving.?.$((40 + 2 * HOLDFAST_INDEX))) save ;;
     packed.0.40) break ;;
   esac
 done
-note done`;
+linger; note done`;
 
 const JOBS = {
   single: {},
@@ -118,7 +120,7 @@ describeCluster('under churn', () => {
         await Promise.all(doomed.map((name, i) => sandbox.disrupt(kinds[i], name)));
       }
       await allRun();
-      await work(WORK * 0.75);
+      await work(WORK * 1.5);
       writeFileSync(join(folder, 'finish'), '');
       await eventually(async () => (await runs()).every(({ status }) => status.phase === 'Succeeded'));
       await operator.stop();

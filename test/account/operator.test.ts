@@ -1,14 +1,19 @@
 /** The account of time through the running operator: in statuses, Incidents, metrics and the commands. */
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { DAY, dateOf, emptyDay, writeDay } from '../../src/engine/totals/day.ts';
+import { sumDays } from '../../src/engine/totals/sums.ts';
 import { ConnectionError } from '../../src/kube/errors.ts';
-import { DAILY_TOTALS, NAMESPACES, NODES, RUNS } from '../../src/kube/resources.ts';
+import { DAILY_TOTALS, namespaced, NAMESPACES, NODES, PODS, RUNS } from '../../src/kube/resources.ts';
+import { readTotals } from '../../src/operator/totals/read.ts';
+import { systemClock } from '../../src/util/clock.ts';
 import { parseTime } from '../../src/util/time.ts';
 import { restartedStatus, role, template } from '../support/builders.ts';
 import { describeCluster } from '../support/cluster.ts';
 import { holdfast } from '../support/command.ts';
 import {
   actingAs,
+  defineKind,
+  ownedBy,
   eventually,
   KARPENTER,
   overriding,
@@ -135,6 +140,39 @@ describeCluster('the account', () => {
     expect(await printed('status', 'r')).toMatch(/Time lost +up to 1\dm/);
   });
 
+  it.concurrent(
+    "puts the loss of another controller's group under its first cause, in the metrics too",
+    async (t) => {
+      const kind = await defineKind(cluster, 'kubeflow.org/v1', 'PyTorchJob');
+      const { stage, hasRun, metric, operator, reported } = await openAccount(cluster, t.onTestFinished);
+      const job = await stage.api.create(kind, {
+        apiVersion: kind.apiVersion,
+        kind: kind.kind,
+        metadata: stage.ref('train'),
+      });
+      for (const name of ['master', 'worker']) {
+        const metadata = { ...stage.ref(name), ...ownedBy(job) };
+        await stage.api.create(PODS, { metadata, spec: { ...gpuPod, restartPolicy: 'Never' } });
+        await hasRun(name, 1000);
+      }
+      await stage.evict('worker');
+      await stage.exit('master', 1);
+      await stage.exit('worker', 143);
+      await Promise.all([
+        stage.incident('master', { cause: 'Error' }),
+        stage.incident('worker', { cause: 'Evicted' }),
+      ]);
+      const seconds = lostIn(await stage.incidents());
+      await reported(
+        ({ rows }) => expect(rows[0]).toMatchObject({ key: 'Evicted', lost: { seconds } }),
+        '--by=cause',
+      );
+      // The metrics wait for late verdicts, unless the operator stops.
+      await operator.stop();
+      expect(await metric('lost_pod_seconds_total', 'Evicted')).toBe(seconds);
+    },
+  );
+
   const ENDS = {
     failure: (stage) => stage.exit(member(1), 1),
     deadline: (stage) => stage.edit({ deadlines: { runSeconds: 1 } }),
@@ -214,8 +252,11 @@ describeCluster('the account', () => {
       for (const pod of pods) await hasRun(pod, 1000);
       await reported((report) => expect(report.total.useful.seconds).toBeGreaterThanOrEqual(4000));
       await operator.kill();
+      // Pods' times have whole seconds, and none is to lie before the last save.
+      const killedAt = Date.now();
+      await eventually(() => Date.now() > killedAt + 1000);
 
-      // While nobody leads, one succeeds, and one starts and succeeds.
+      // While nobody leads, one succeeds and another starts.
       await stage.exit(member(0), 0);
       pods.push(await stage.job('unseen'));
       await hasRun(pods[4], 0);
@@ -229,14 +270,19 @@ describeCluster('the account', () => {
             throw new ConnectionError('no answer');
           },
         });
-      await startOperator({ observeOnly: true, wrap: losingAnswers });
-      await eventually(() => unanswered >= 2);
+      const observer = await startOperator({ observeOnly: true, wrap: losingAnswers });
+      await eventually(() => unanswered > 0);
       await stage.exit(pods[4], 0);
+      const before = unanswered;
+      await eventually(() => unanswered > before + 1);
       const second = await startOperator();
       await stage.exit(member(1), 1);
       const { lost } = (await stage.incident(member(1), { cause: 'Error' })).spec;
       await second.stop();
       await startOperator();
+      await observer.stop();
+      const stoppedAt = Date.now();
+      await eventually(() => Date.now() > stoppedAt + 1000);
       for (const pod of [member(2), jobPod]) await stage.exit(pod, 0);
 
       const ran = sum(await Promise.all(pods.map(async (pod) => seconds(await stage.pod(pod)))));
@@ -276,6 +322,42 @@ describeCluster('the account', () => {
     const { held } = rows.find(({ key }) => key === 'Karpenter');
     expect(held.seconds).toBeLessThan(1000);
     expect(held.cpuSeconds / held.gpuSeconds).toBeCloseTo(4, 0);
+  });
+
+  it.concurrent('counts a node that its pool could spare as held, unless a service fills it', async (t) => {
+    let ahead = 0;
+    const clock = { ...systemClock, now: () => Date.now() + ahead };
+    const { stage, hasRun } = await openAccount(cluster, t.onTestFinished, { clock });
+    const nodeOf = (pool: string, number: number) => `${stage.namespace}-${pool}-${number}`;
+    await stage.submit({ roles: [gpuRole(4)] });
+    for (const [index, pool] of ['spare', 'spare', 'full', 'full'].entries()) {
+      const name = nodeOf(pool, index % 2);
+      await stage.addNode(name, { labels: { agentpool: `${stage.namespace}-${pool}` } });
+      const status = { allocatable: { cpu: '16', 'nvidia.com/gpu': '32' } };
+      await stage.api.patch(NODES, { name }, { status }, { type: 'merge', subresource: 'status' });
+      await hasRun(member(index), 10, name);
+    }
+    for (const number of [0, 1]) {
+      const labels = { app: `web-${number}` };
+      const containers = [
+        { name: 'main', image: 'example.com/web:1', resources: { requests: { cpu: '13' } } },
+      ];
+      const spec = {
+        selector: { matchLabels: labels },
+        template: template({ containers, nodeName: nodeOf('full', number) }, { labels }),
+      };
+      await stage.api.create(namespaced('apps/v1', 'ReplicaSet'), { metadata: stage.ref(labels.app), spec });
+      const pod = await eventually(async () =>
+        (await stage.pods()).find(({ metadata }) => metadata.labels.app === labels.app),
+      );
+      await hasRun(pod.metadata.name, 10);
+    }
+    const held = await eventually(async () => {
+      ahead += 60_000;
+      const { rows } = sumDays(await readTotals(stage.api, { from: Date.now() - DAY }), 'pool', stage);
+      return rows.some((row) => row.held.seconds > 0) && rows.filter((row) => row.held.seconds > 0);
+    });
+    expect(held.map(({ key }) => key)).toEqual([`${stage.namespace}-spare`]);
   });
 
   it('explains a label that is not kept, and who may read the totals', async () => {

@@ -44,7 +44,29 @@ describe('a report', () => {
     const report = reportOn(DAY_OF_WORK, priced(SPOT, ON_DEMAND));
     expect(report.total.cost).toEqual({ useful: 225, lost: 25, held: 6, partial: false });
     expect(report.spot).toEqual([{ pool: 'gpu', saved: 180, thrownAway: 10, net: 170 }]);
-    expect(reportText(report)).toMatchInlineSnapshot();
+    expect(reportText(report)).toMatchInlineSnapshot(`
+      "From 2026-03-01 to 2026-03-02 00:00 UTC, in all namespaces.
+
+      NAMESPACE   USEFUL   LOST   GOODPUT   CPU LOST   GPU LOST   HELD   USEFUL COST   LOST COST   HELD COST
+      a           90h      ≤10h   ≥90%      ≤40h       ≤10h       0s     90.00 USD     10.00 USD   0.00 USD
+      b           45h      5h     90%       20h        5h         2h     135.00 USD    15.00 USD   6.00 USD
+      TOTAL       135h     ≤15h   ≥90%      ≤60h       ≤15h       2h     225.00 USD    25.00 USD   6.00 USD
+
+      Useful and lost are pod time. Held is node time that protection kept an autoscaler from removing.
+      ≤ means "up to": no checkpoint could be seen, so some of that work may have been saved.
+      The labels kept are: team.
+
+      Spot, by pool:
+        gpu: spot saved 180.00 USD and reclaims threw away 10.00 USD, a gain of 170.00 USD.
+
+      What would save most:
+        1. Up to 15.00 USD (5h of GPU time) in the namespace b.
+           Keep the autoscaler off these jobs: label the namespace holdfast.dev/protect=true, and leave a Run's protection at Autoscalers.
+        2. Up to 10.00 USD (10h of GPU time) in the namespace a.
+           Save checkpoints, and name the log line that says so in the annotation holdfast.dev/checkpoint-pattern. A pod is interrupted every 20h on average. If a save takes 1m, checkpoint about every 49m.
+        3. Up to 6.00 USD (2h of GPU time) in the namespace b.
+           Lift protection from the jobs that are short or save checkpoints. holdfast status -n b lists the nodes that they hold."
+    `);
   });
 
   it("counts against spot what a reclaim cost a group's members on other nodes", () => {

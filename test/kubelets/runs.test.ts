@@ -88,6 +88,19 @@ describeNeeding('HOLDFAST_TEST_KUBECONFIG', Boolean(kubeconfig), 'on real kubele
     expect([phase, failures, disruptionsByCause]).toEqual(['Succeeded', 0, causes]);
   });
 
+  it.concurrent.each([
+    ['saves-at-once', 'echo saved; exit 0'],
+    ['saves-slowly', 'sleep 2; echo saved; exit 143'],
+  ])('a checkpoint on SIGTERM counts, though the kubelet then removes the log: %s', async (name, onTerm) => {
+    await submit(name, `sleep 4; ${untilStopped(onTerm)}`, { progress: { checkpointPattern: '^saved' } });
+    await ready(`${name}-w-0-0`);
+    await evict(`${name}-w-0-0`);
+    const { lostSeconds, maybeSavedSeconds, disruptions } = await ended(name);
+    expect([disruptions, maybeSavedSeconds]).toEqual([1, undefined]);
+    // The exit is noted a moment after the line.
+    expect(lostSeconds).toBeLessThan(3);
+  });
+
   it.concurrent('an input reaches a shell, an argument and the variable exactly', async () => {
     const input = `a  b'; $(HOLDFAST_INDEX) $$ "$HOME" \`id\` $é \\`;
     const command = ['sh', '-c', `printf '%s\\n' {} "$1" "$HOLDFAST_INPUT"`, 'sh', '{}'];

@@ -9,7 +9,7 @@ export function addInstallCommand(program: Command): void {
     .description('install or upgrade Holdfast in a cluster, as its Helm chart does')
     .option('-n, --namespace <name>', "the operator's namespace (default: holdfast-system)")
     .option('--image <reference>', "the operator's image, as REPOSITORY:TAG")
-    .option('--observe-only', 'record Incidents, and run and protect nothing')
+    .option('--observe-only', 'record Incidents and daily totals, and run and protect nothing')
     .option('--no-log-fallback', "keep the end of a failed container's log out of statuses and Incidents")
     .addOption(adoptOption('adopt these kinds, and supply their CRDs where the cluster has none'))
     .option('-f, --values <file>', "the chart's values; - is standard input; may be repeated", repeatable)

@@ -99,7 +99,10 @@ export function addOperatorCommand(program: Command): void {
   const command = program.command('operator').description('run the operator, in a cluster or against one');
   withListeners(command)
     .addOption(
-      new Option('--observe-only', 'record Incidents, and run and protect nothing').conflicts(ACTING_OPTIONS),
+      new Option(
+        '--observe-only',
+        'record Incidents and daily totals, and run and protect nothing',
+      ).conflicts(ACTING_OPTIONS),
     )
     .option('--namespaces <names>', 'act only in these namespaces, comma-separated (default: all)', commaList)
     .addOption(adoptOption("run these kinds in their own controller's place"))

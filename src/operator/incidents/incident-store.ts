@@ -4,8 +4,9 @@ import type { Pod } from '../../api/kubernetes.ts';
 import { API_VERSION, LABELS } from '../../api/names.ts';
 import type { AccountedIncident } from '../../engine/totals/incident-losses.ts';
 import { messageOf } from '../../util/text.ts';
+import { Recent } from '../../util/recent.ts';
 import { Listeners } from '../../util/listeners.ts';
-import { type Accounted, accountedPart } from '../../verdict/account/losses.ts';
+import { type Accounted, accountedPart, type Loss, lossesOf } from '../../verdict/account/losses.ts';
 import { expiredIncidents, type Retention } from '../../verdict/retention.ts';
 import { createUnlessExists, type Resource } from '../../kube/api.ts';
 import type { Informer } from '../../kube/informer.ts';
@@ -30,11 +31,14 @@ export class IncidentStore {
   readonly #retention: Retention;
   readonly #index: Informer<AccountedIncident>;
   readonly #sweeps: WorkQueue;
+  /** By UID. A large group's members are asked about one after another, and one sum serves them all. */
+  readonly #losses: Recent<Loss<Accounted>>;
   #stopped = false;
 
   constructor(context: Context, retention: Retention) {
     this.#context = context;
     this.#retention = retention;
+    this.#losses = new Recent(context.clock, { age: 5000, size: retention.maxCount });
     this.#sweeps = new WorkQueue({
       clock: context.clock,
       workers: 1,
@@ -76,9 +80,14 @@ export class IncidentStore {
     return this.#index.store.all.values();
   }
 
-  /** The stored verdicts on the pods of the same job. */
-  beside(verdict: Accounted): Accounted[] {
-    return this.#index.store.group(jobKeyOf(verdict)).map(({ spec }) => spec);
+  /** A stored verdict's loss, under the first cause that its job's other verdicts show. */
+  lossOf(verdict: Accounted): Loss<Accounted> | undefined {
+    const { uid = '' } = verdict;
+    if (!this.#losses.get(uid)) {
+      const beside = this.#index.store.group(jobKeyOf(verdict)).map(({ spec }) => spec);
+      for (const loss of lossesOf(beside)) this.#losses.set(loss.verdict.uid ?? '', loss);
+    }
+    return this.#losses.get(uid);
   }
 
   /** False if the pod has one already. It is owned by nothing, so that it outlives the pod and the job. */

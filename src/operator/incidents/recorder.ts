@@ -4,7 +4,7 @@ import { messageOf } from '../../util/text.ts';
 import type { GroupCharge } from '../../engine/run/world.ts';
 import type { WorkQueue } from '../../kube/work-queue.ts';
 import { type FinishedMember, repeatedWork, withGroupCheckpoint } from '../../verdict/account/group-loss.ts';
-import { type Accounted, lossesOf, timeIn } from '../../verdict/account/losses.ts';
+import { lossesOf, timeIn } from '../../verdict/account/losses.ts';
 import { isOfGroupKind } from '../../verdict/report/groups.ts';
 import type { Judgement, PodEvidence } from '../../verdict/evidence.ts';
 import { improvesOn, verdictOf } from '../../verdict/verdict.ts';
@@ -190,8 +190,7 @@ export class Recorder {
     const { spec, owesLoss } = open;
     if (!spec || !owesLoss) return;
     open.owesLoss = false;
-    const peers = isUnsettled(spec) ? this.#store.beside(spec).filter(({ uid }) => uid !== spec.uid) : [];
-    const loss = lossesOf<Accounted>([spec, ...peers]).find(({ verdict }) => verdict === spec);
+    const loss = (isUnsettled(spec) ? this.#store.lossOf(spec) : undefined) ?? lossesOf([spec])[0];
     if (loss) this.#reports.lost(loss);
   }
 

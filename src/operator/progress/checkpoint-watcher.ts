@@ -3,6 +3,7 @@ import { withHealingDefaults } from '../../api/healing-settings.ts';
 import type { Pod } from '../../api/kubernetes.ts';
 import { mainContainersOf, type Run } from '../../api/run.ts';
 import type { RunSpec } from '../../api/run-spec.ts';
+import { stateOf } from '../../engine/run/nodes.ts';
 import { podInfoOf } from '../../engine/run/pod-info.ts';
 import { readTail } from '../../engine/run/stalls/log-tail.ts';
 import { worksTogether } from '../../engine/run/stalls/subjects.ts';
@@ -20,6 +21,8 @@ import { LogCursor } from './log-cursor.ts';
 const BETWEEN_READS = 5000;
 /** The longest that a replacement waits for the last lines of the pods that have ended. */
 const LAST_READ_WAIT = 2000;
+/** Of a large group's members that end together, the one that has been saving is read, and this many others. */
+const MOST_OTHERS_READ = 16;
 
 interface Watch {
   pod: Pod;
@@ -29,6 +32,7 @@ interface Watch {
   followed?: Promise<boolean[]>;
   stopFollowing: AbortController;
   hasEnded?: boolean;
+  isCutOff?: boolean;
 }
 
 export class CheckpointWatcher {
@@ -50,7 +54,7 @@ export class CheckpointWatcher {
   }
 
   /** Takes the Run's pods before each decision. */
-  follow(run: Run, { pods, defaults }: World): void {
+  follow(run: Run, { pods, nodes, defaults }: World): void {
     const { spec } = withHealingDefaults(run, defaults);
     const source = this.#context.readLogs === false ? undefined : spec.progress?.checkpointPattern;
     if (source !== this.#source) {
@@ -65,8 +69,10 @@ export class CheckpointWatcher {
       const watch = this.#watches.get(pod.metadata.uid) ?? this.#open(pod, spec);
       const info = podInfoOf(pod);
       if (!watch || !info?.running || watch.hasEnded) continue;
+      // Each read of a silent node would take a worker until it timed out.
+      watch.isCutOff = stateOf(nodes.get(info.node ?? '')).state !== 'Ready';
       watch.leave ??= this.#lane.join(pod.metadata.namespace, BETWEEN_READS, () => this.#poll(watch));
-      if (info.deleting) watch.followed ??= this.#followToEnd(watch);
+      if (info.deleting && !watch.isCutOff) watch.followed ??= this.#followToEnd(watch);
     }
   }
 
@@ -82,7 +88,8 @@ export class CheckpointWatcher {
       // A lost node would not answer.
       return run?.givenUp === 'NodeLost' || (ending.cause === 'Completed' && !wasSaver) ? [] : watch;
     });
-    return unread.length > 0 ? this.#readWithinWait(unread) : undefined;
+    const needed = unread.filter((watch, i) => !this.#saver || this.#saver === watch || i < MOST_OTHERS_READ);
+    return needed.length > 0 ? this.#readWithinWait(needed) : undefined;
   }
 
   stop(): void {
@@ -113,7 +120,8 @@ export class CheckpointWatcher {
   }
 
   async #poll(watch: Watch): Promise<void> {
-    if (!this.#saver || this.#saver === watch || this.#saver.hasEnded) await this.#read(watch);
+    const isWanted = !this.#saver || this.#saver === watch || this.#saver.hasEnded;
+    if (isWanted && !watch.isCutOff) await this.#read(watch);
   }
 
   /** False if a log could not be read. */
@@ -128,7 +136,10 @@ export class CheckpointWatcher {
   /** A kubelet removes a deleted pod's logs as soon as it has stopped, with what the program printed on SIGTERM. */
   #followToEnd(watch: Watch): Promise<boolean[]> {
     const take = (lines: string): void => {
-      const { sign } = this.#lane.reader.timed(() => readTail(lines, Infinity, undefined, this.#pattern));
+      const { sign, finding } = this.#lane.reader.timed(() =>
+        readTail(lines, Infinity, undefined, this.#pattern),
+      );
+      if (finding === 'Unreadable') throw new Error('the node sent an error in place of the log');
       if (sign) this.#note(watch, { at: sign.at });
     };
     const options = { signal: watch.stopFollowing.signal, isFirst: this.#saver === watch };

@@ -67,7 +67,9 @@ export class PodMeter {
     }
     const isOver = type === 'deleted' || isFinished(pod);
     if (noted && !noted.span.end && (isOver || hasStopped(evidence))) {
-      const at = Math.min(now, exitTime(evidence) ?? this.#unseenEnd(pod, type === 'deleted') ?? now);
+      const end = Math.min(now, exitTime(evidence) ?? this.#unseenEnd(pod, type === 'deleted') ?? now);
+      // In whole seconds, like its start and its Incident.
+      const at = end - (end % SECOND);
       noted.span.end = { at, knownAt: isOld && isNew ? at : now };
     }
     if (!isOver) return;

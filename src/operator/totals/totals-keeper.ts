@@ -57,6 +57,8 @@ export class TotalsKeeper {
   readonly #stopping = new AbortController();
   #term?: Term;
   #life?: Promise<void>;
+  /** The watches stop with it, so nothing is known of any later time. */
+  #stoppedAt = Infinity;
 
   constructor(context: Context, sources: Sources, options: OperatorOptions) {
     const { clusterState, filer, pods } = sources;
@@ -97,6 +99,7 @@ export class TotalsKeeper {
   }
 
   async stop(): Promise<void> {
+    this.#stoppedAt = Math.min(this.#stoppedAt, this.#context.clock.now());
     this.#stopping.abort();
     const waiting = new AbortController();
     if (this.#life)
@@ -154,7 +157,7 @@ export class TotalsKeeper {
 
   /** Gives the time of the next save. */
   async #save(term: Term, isLast: boolean): Promise<number> {
-    const now = this.#context.clock.now();
+    const now = Math.min(this.#stoppedAt, this.#context.clock.now());
     const spans = [...this.#pods.spans(), ...this.#holds.spans()];
     const losses = incidentLosses([...this.#incidents.values()]);
     const bytes = await this.#store.save({ term, spans, losses, now }, isLast);
