@@ -59,7 +59,7 @@ export async function openAccount(cluster, onFinished, { labels = {}, ...options
     operator: await startOperator({ metrics }),
     metric: async (name: string, cause: string) =>
       sumIn(await metrics.metrics(), `holdfast_${name}`, { cause }),
-    async hasRun(pod: string, seconds: number, node = stage.node) {
+    hasRun: async (pod: string, seconds: number, node = stage.node) => {
       await stage.bind(pod, node);
       await stage.report(pod, (found) => ({
         ...runningStatus(found, Date.now() - seconds * 1000),
@@ -68,7 +68,7 @@ export async function openAccount(cluster, onFinished, { labels = {}, ...options
       }));
     },
     /** Waits until the namespace's report passes `check`. The command is costly, so it is run last. */
-    async reported(check: (report) => void, ...args: string[]) {
+    reported: async (check: (report) => void, ...args: string[]) => {
       const ask = async () => JSON.parse((await stage.holdfast(['report', '-o', 'json', ...args])).stdout);
       const by = args[0]?.replace('--by=', '') ?? 'namespace';
       const read = async () =>

@@ -23,7 +23,7 @@ export interface HoldInput {
   /** The autoscaler whose eviction of one of them has lately been refused. */
   refused?: string;
   isSurplus: boolean;
-  runOf(uid: string): { metadata: Metadata } | undefined;
+  runOf: (uid: string) => { metadata: Metadata } | undefined;
 }
 
 function keptEmpty({ node, pods, runOf }: HoldInput): Hold | undefined {

@@ -56,7 +56,7 @@ export function countedUntil(watches: readonly Watch[], namespace: string, isOfR
   return Math.max(0, ...counting.map(({ until }) => until));
 }
 
-export function settledUntil(watches: readonly Watch[], namespace: string): number {
+function settledUntil(watches: readonly Watch[], namespace: string): number {
   return Math.max(0, ...watches.filter((one) => covers(one, namespace)).map((one) => one.settledUntil));
 }
 

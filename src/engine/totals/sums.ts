@@ -47,12 +47,12 @@ export function itemsOf(days: readonly Day[], namespace?: string): Item[] {
   });
 }
 
-export function keyIn(item: Item, by: Dimension): string {
+function keyIn(item: Item, by: Dimension): string {
   const dimension = DIMENSIONS.find((known) => known === by);
   return (dimension ? item[dimension] : labelIn(item, by.slice('label:'.length))) || NONE;
 }
 
-export function rowOf(key: string, items: readonly Item[], hasGoodput = true): Row {
+function rowOf(key: string, items: readonly Item[], hasGoodput = true): Row {
   const sums = { useful: NOTHING, lost: NOTHING, held: NOTHING };
   for (const item of items) sums[item.kind] = plus(sums[item.kind], item);
   const [useful, lost, held] = [rounded(sums.useful), rounded(sums.lost), rounded(sums.held)];
@@ -68,7 +68,7 @@ export function rowOf(key: string, items: readonly Item[], hasGoodput = true): R
 }
 
 /** A GPU costs so much more than a CPU that its time decides. */
-export const largerFirst = (a: Amount, b: Amount): number =>
+const largerFirst = (a: Amount, b: Amount): number =>
   b.gpuSeconds - a.gpuSeconds || b.cpuSeconds - a.cpuSeconds || b.seconds - a.seconds;
 
 /** The rows that lost most come first. `extend` adds to each what its items tell. */
