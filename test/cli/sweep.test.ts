@@ -127,9 +127,20 @@ describe('the Run that is submitted', () => {
     const { metadata, spec } = await runFor({
       ...IMAGE,
       each: file('a\nb\n'),
-      ...{ name: 'scans', parallelism: 1, perPod: 2, cpu: '2', memory: '1Gi', gpus: 1, queue: 'team' },
-      ...{ env: [['A', '$(B)']], volume: [['data', '/data']], retries: 0 },
-      ...{ stallSeconds: '60', progressPattern: '12', maxMemory: '8Gi', leaveSpotAfter: '2' },
+      name: 'scans',
+      parallelism: 1,
+      perPod: 2,
+      cpu: '2',
+      memory: '1Gi',
+      gpus: 1,
+      queue: 'team',
+      env: [['A', '$(B)']],
+      volume: [['data', '/data']],
+      retries: 0,
+      stallSeconds: '60',
+      progressPattern: '12',
+      maxMemory: '8Gi',
+      leaveSpotAfter: '2',
     });
     expect(metadata).toEqual({ name: 'scans', labels: { 'kueue.x-k8s.io/queue-name': 'team' } });
     const main = {
@@ -144,7 +155,11 @@ describe('the Run that is submitted', () => {
     expect(spec).toEqual({
       roles: [
         {
-          ...{ name: 'main', replicas: 2, parallelism: 1, indexesPerPod: 2, inputs: { values: ['a', 'b'] } },
+          name: 'main',
+          replicas: 2,
+          parallelism: 1,
+          indexesPerPod: 2,
+          inputs: { values: ['a', 'b'] },
           template: { spec: { containers: [main], volumes } },
         },
       ],

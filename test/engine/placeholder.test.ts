@@ -25,8 +25,8 @@ function started(typed: string[], input: string) {
   return { words, env: Object.fromEntries(variables) };
 }
 
-function output(typed: string[]): string {
-  const { words, env } = started(typed, AWKWARD);
+function output(typed: string[], input = AWKWARD): string {
+  const { words, env } = started(typed, input);
   return execFileSync(words[0], words.slice(1), {
     env: { PATH: process.env.PATH, ...env },
     stdio: ['ignore', 'pipe', 'inherit'],
@@ -76,6 +76,12 @@ describe('an input', () => {
     ])('%s', (script, expected) => {
       expect(output([shell, '-c', script])).toBe(expected.split('@').join(AWKWARD));
     });
+  });
+
+  it.each(['sh', 'bash'])('can be a number in the arithmetic of %s', (shell) => {
+    expect(output([shell, '-c', `printf '<%s>' $(( ({} + 1) * {} )) "$(({}))" '{}'`], '7')).toBe(
+      '<56><7><7>',
+    );
   });
 
   it.each([

@@ -7,10 +7,10 @@ export function printWorkloads(
   { runs, dispatchers, companions }: Omit<Workloads, 'warnings'>,
   format: DataFormat = 'yaml',
 ): void {
-  for (const { manifest, locate } of companions)
-    if (manifest.metadata.annotations?.[ANNOTATIONS.needsSshKeys])
+  for (const secret of companions)
+    if (secret.manifest.metadata.annotations?.[ANNOTATIONS.needsSshKeys])
       warn(
-        `${locate([])}: the Secret ${manifest.metadata.name} is printed without keys. holdfast run makes them; kubectl does not`,
+        `${secret.locate([])}: the Secret ${secret.manifest.metadata.name} is printed without keys. holdfast run makes them; kubectl does not`,
       );
   const items = [...companions, ...runs, ...dispatchers].map(({ manifest }) => manifest);
   if (format === 'json') return printData({ apiVersion: 'v1', kind: 'List', items }, format);

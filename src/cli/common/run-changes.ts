@@ -15,7 +15,7 @@ import { HEALING_FLAGS, type RunFlags } from './run-flags.ts';
 const GPU = 'nvidia.com/gpu';
 
 /** The container that does a role's work: its main container, or else its first. */
-export function workerOf({ mainContainer, template: { spec } }: RoleInput): Container | undefined {
+function workerOf({ mainContainer, template: { spec } }: RoleInput): Container | undefined {
   return spec.containers.find(({ name }) => name === (mainContainer ?? name));
 }
 

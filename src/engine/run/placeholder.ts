@@ -32,7 +32,7 @@ function shellScripts(words: string[]): number[] {
 export function inlineCode(words: string[]): number[] {
   return INTERPRETERS.flatMap(([program, option]) => {
     const start = words.findIndex((word) => program.test(word));
-    for (let at = start + 1; start >= 0 && /^-/.test(words[at] ?? ''); at++) {
+    for (let at = start + 1; start >= 0 && String(words[at]).startsWith('-'); at++) {
       if (option.test(words[at] ?? '')) return at + 1;
       if (OPTION_WITH_VALUE.test(words[at] ?? '')) at++;
     }
@@ -40,7 +40,11 @@ export function inlineCode(words: string[]): number[] {
   });
 }
 
-const SHELL_TOKEN = /\{\}|\$*\(|<<-?\s*(['"\\]?)([a-zA-Z_]\w*)['"]?|\\[^]|[^]/gy;
+/** What closes `$((`, inside which a POSIX shell takes no quotes. */
+const ARITHMETIC = '))';
+/** Each comes before a here-document's delimiter. Nothing is expanded in one whose delimiter has quotes. */
+const [DOCUMENT, QUOTED_DOCUMENT] = ['<<"', "<<'"];
+const SHELL_TOKEN = /\{\}|\$+\(\(|\$*\(|<<-?\s*(['"\\]?)([a-zA-Z_]\w*)['"]?|\\[^]|[^]/gy;
 
 /** A reference needs other quotes inside quotes, so this follows them, and the subshells that start them afresh. */
 function inScript(script: string, variable: string): string {
@@ -54,28 +58,34 @@ function inScript(script: string, variable: string): string {
     SHELL_TOKEN.lastIndex = at;
     const [match = '', quote, delimiter] = SHELL_TOKEN.exec(script) ?? [];
     const isDocument = inner.startsWith('<<');
-    const isText = inner === "'" || inner === '\n' || inner.startsWith("<<'");
+    const isText = inner === "'" || inner === '\n' || inner.startsWith(QUOTED_DOCUMENT);
     const token = match === '{}' || !(isText || (delimiter && inner === '"')) ? match : match.charAt(0);
     const before = script.charAt(at - 1);
     at += token.length;
     if (token === '{}') {
-      // Nothing is expanded in a here-document whose delimiter has quotes.
-      if (inner.startsWith("<<'")) result += token;
+      if (inner.startsWith(QUOTED_DOCUMENT)) result += token;
       else if (inner === "'") result += `'"${reference}"'`;
-      else result += inner === '"' || isDocument ? reference : `"${reference}"`;
+      else result += inner === '"' || isDocument || open.includes(ARITHMETIC) ? reference : `"${reference}"`;
       continue;
     }
     result += token;
     if (token === inner) open.pop();
-    else if (isDocument && token === '\n' && result.split('\n').at(-2)?.trim() === inner.slice(3)) open.pop();
+    else if (
+      isDocument &&
+      token === '\n' &&
+      result.split('\n').at(-2)?.trim() === inner.slice(DOCUMENT.length)
+    )
+      open.pop();
     else if (isText) continue;
+    else if (token === ')' && inner === ARITHMETIC) open.splice(-1, 1, ')');
+    else if (token.endsWith('((')) open.push(ARITHMETIC);
     else if (token === '`') open.push('`');
     else if (/^\$+\($/.test(token)) open.push(')');
     else if (inner === '"' || isDocument) continue;
     else if (token === '"' || token === "'") open.push(token);
     else if (token === '(') open.push(')');
     else if (token === '#' && /^[\s;]?$/.test(before)) open.push('\n');
-    else if (delimiter && before !== '<') documents.push(`<<${quote ? "'" : '"'}${delimiter}`);
+    else if (delimiter && before !== '<') documents.push((quote ? QUOTED_DOCUMENT : DOCUMENT) + delimiter);
     if (token === '\n' && !open.at(-1)?.startsWith('<<')) open.push(...documents.splice(0).toReversed());
   }
   return result;
