@@ -20,7 +20,8 @@ export function raisedMemoryIn(status: unknown): RaisedMemory[] {
 export function memoryAdvice({ role, container, request, limit, tooLittle }: RaisedMemory): string {
   const fields = [request && `requests: {memory: ${request}}`, limit && `limits: {memory: ${limit}}`];
   const resources = `resources: {${fields.filter(Boolean).join(', ')}}`;
-  const what = container ? `container ${container} of ${role}` : `the pod spec of ${role}`;
+  const ofRole = container === role ? '' : ` of ${role}`;
+  const what = container ? `container ${container}${ofRole}` : `the pod spec${ofRole}`;
   return tooLittle
     ? `Next time, give ${what} more than ${resources}, which was too little.`
     : `Next time, give ${what} ${resources}.`;

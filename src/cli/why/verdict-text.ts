@@ -3,6 +3,7 @@ import { groupBy } from '../../util/grouping.ts';
 import { oneLine, plural } from '../../util/text.ts';
 import type { NextStep, Verdict, VerdictFact } from '../../api/verdict.ts';
 import { lostWords } from '../../verdict/account/job-account.ts';
+import { furtherEvidence } from '../../verdict/further-evidence.ts';
 import { listed } from '../../verdict/report/job-notes.ts';
 
 const NAMES_IN_BRIEF = 3;
@@ -95,8 +96,7 @@ function lostWork({ lost, checkpoint }: Verdict): string | undefined {
 }
 
 export function fullLines(verdict: Verdict, once: Once): string[] {
-  const { cause, category, confidence, actor, timeline, evidence, collateralOf, summary } = verdict;
-  const inTimeline = new Set(timeline.map(factLine));
+  const { cause, category, confidence, actor, timeline, collateralOf, summary } = verdict;
   const isNamed = actor?.username !== undefined && summary.includes(actor.username);
   return [
     oneLine(`Pod ${qualified(verdict.pod, verdict.namespace)}: ${summary}`),
@@ -107,11 +107,8 @@ export function fullLines(verdict: Verdict, once: Once): string[] {
     ...row('Follows', collateralOf && `the ending of ${collateralOf}`),
     ...row('Lost', lostWork(verdict)),
     ...lastWordLines(verdict),
-    ...section('Timeline', [...inTimeline]),
-    ...section(
-      'Evidence',
-      evidence.map(factLine).filter((line) => !inTimeline.has(line)),
-    ),
+    ...section('Timeline', [...new Set(timeline.map(factLine))]),
+    ...section('Evidence', furtherEvidence(verdict).map(factLine)),
     ...suspectLines(verdict.alternatives, confidence === 'Unknown'),
     ...adviceLines(verdict, verdict.remarks ?? [], once),
   ];

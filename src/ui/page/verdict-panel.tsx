@@ -2,6 +2,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { parseTime } from '../../util/time.ts';
 import type { Note, Verdict, VerdictFact } from '../../api/verdict.ts';
+import { furtherEvidence } from '../../verdict/further-evidence.ts';
 import { type Attempt, isBad } from '../model/shapes.ts';
 import { linkWithKey } from './feeds.ts';
 import { Icon } from './parts.tsx';
@@ -68,8 +69,8 @@ function Facts({ facts }: { facts: readonly VerdictFact[] }): VNode {
 }
 
 function Details({ verdict }: { verdict: Verdict }): VNode {
-  const { category, remedy, timeline, evidence, terminationMessage, protection, remarks } = verdict;
-  const facts = [...timeline, ...evidence.filter(({ text }) => !timeline.some((fact) => fact.text === text))];
+  const { category, remedy, timeline, terminationMessage, protection, remarks } = verdict;
+  const facts = [...timeline, ...furtherEvidence(verdict)];
   const measures = protection?.measures.length ? `${protection.measures.join(', ')}. ` : '';
   return (
     <>

@@ -3,6 +3,7 @@ import { LABELS } from '../../api/names.ts';
 import { stallNoteOf } from '../../api/run-progress.ts';
 import type { Fact } from '../clues.ts';
 import type { Judgement, PodEvidence } from '../evidence.ts';
+import { OWN_LINE } from '../further-evidence.ts';
 import type { Deletion } from './deletion.ts';
 
 /** A pod's user can write its annotations, so the note is believed only where there is no ledger to ask. */
@@ -20,7 +21,7 @@ export function judgeStall(evidence: PodEvidence, deletion: Deletion | undefined
     peers = {},
   } = stallNoteOf(evidence.pod) ?? {};
   const quotes = [
-    ...lines.map((line) => `among its last lines: ${line}`),
+    ...lines.map((line) => OWN_LINE + line),
     ...Object.entries(peers).map(([pod, line]) => `the last line of ${pod}: ${line}`),
   ];
   return {
