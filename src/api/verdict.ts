@@ -132,6 +132,8 @@ export interface Note {
   /** Of a `Healing` note: what was decided, as one word, and when. */
   kind?: string;
   time?: string;
+  /** Of an `Account` note: its figures. `goodput` is a share of 1. */
+  account?: { lostSeconds: number; upTo: boolean; usefulSeconds?: number; goodput?: number };
   alternatives?: Verdict['alternatives'];
   nextSteps?: NextStep[];
 }

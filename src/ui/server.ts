@@ -16,7 +16,13 @@ import { parseTarget, type Target } from '../verdict/target.ts';
 import { buildDocument, type Document, serialise } from './document.ts';
 import { ownSiteOnly } from './guards.ts';
 import { Mirror } from './mirror.ts';
-import { type FeedLine, FLEET_PERIODS, type FleetPeriod } from './model/shapes.ts';
+import {
+  type FeedLine,
+  FLEET_PERIODS,
+  FLEET_TABLES,
+  type FleetPeriod,
+  type Selection,
+} from './model/shapes.ts';
 import { type ViewOptions, Views } from './views.ts';
 
 const ADDRESS = '127.0.0.1';
@@ -70,6 +76,14 @@ function targetOf({ req }: Context, only: string | undefined): Target {
   return { ...parseTarget(`${kind}/${name}`, namespace), uid: req.query('uid') };
 }
 
+function selectionOf({ req }: Context): Selection | undefined {
+  const { key, period = 'week' } = req.query();
+  const by = FLEET_TABLES.find((table) => table === req.query('by'));
+  return by && key && Object.hasOwn(FLEET_PERIODS, period)
+    ? { by, key, period: period as FleetPeriod }
+    : undefined;
+}
+
 function routes(parts: Parts): Hono {
   const { views, document, namespace, key } = parts;
   const app = new Hono();
@@ -82,7 +96,7 @@ function routes(parts: Parts): Hono {
   app.get('/', (context) => context.html(document.html));
   // Keeps out the machine's other users. It is a bearer token, since a cookie would go to every port of the host.
   app.use('/api/*', bearerAuth({ token: key }));
-  app.get('/api/jobs', (context) => feed(context, parts, () => views.jobs()));
+  app.get('/api/jobs', (context) => feed(context, parts, () => views.jobs(selectionOf(context))));
   app.get('/api/fleet/:period', (context) => {
     const period = context.req.param('period');
     if (!Object.hasOwn(FLEET_PERIODS, period)) return context.notFound();

@@ -4,6 +4,10 @@ import type { InputLists } from '../api/inputs.ts';
 import type { KubeObject } from '../api/kubernetes.ts';
 import type { Run } from '../api/run.ts';
 import type { Note, Verdict } from '../api/verdict.ts';
+import { type Coverage, coverageOf } from '../engine/totals/coverage.ts';
+import type { Day } from '../engine/totals/day.ts';
+import { readTotals } from '../operator/totals/read.ts';
+import { formatTime } from '../util/time.ts';
 import { type Api, listAll, type Resource } from '../kube/api.ts';
 import type { Clock } from '../util/clock.ts';
 import { type ApiError, hasCode } from '../kube/errors.ts';
@@ -12,11 +16,11 @@ import { INCIDENTS, PODS } from '../kube/resources.ts';
 import type { Collector } from '../verdict/collector.ts';
 import { buildReport } from '../verdict/report.ts';
 import type { Target } from '../verdict/target.ts';
-import { fleetOf } from './model/fleet.ts';
-import { keyOfJob, LISTED_KINDS, listJobs } from './model/job-list.ts';
+import { fleetOf, selected, startOf, teamLabelOf } from './model/fleet.ts';
+import { keyOfJob, LISTED_KINDS, listJobs, lossesIn } from './model/job-list.ts';
 import { drawingOf } from './model/picture.ts';
 import { PictureCollector } from './model/picture-collector.ts';
-import { type Drawing, type Fleet, FLEET_PERIODS, type FleetPeriod, type JobList } from './model/shapes.ts';
+import type { Drawing, Fleet, FleetPeriod, JobList, Selection } from './model/shapes.ts';
 
 export interface ViewOptions {
   api: Api;
@@ -51,7 +55,7 @@ export class Views {
   }
 
   /** Throws if the user may read no kind of job, and no Incidents. */
-  async jobs(): Promise<JobList> {
+  async jobs(selection?: Selection): Promise<JobList> {
     const [incidents, pending, ...kinds] = await Promise.all([
       this.#list(INCIDENTS),
       this.#list(PODS, 'status.phase=Pending'),
@@ -65,18 +69,29 @@ export class Views {
     if (refusal && [incidents, ...kinds].every((listing) => listing.refusal)) throw refusal;
     const readKinds = new Set(kinds.filter((kind) => !kind.refusal).map(({ kind }) => kind));
     const jobs = kinds.flatMap(({ items }) => items);
+    const now = this.#options.clock.now();
+    let losses = lossesIn(incidents.items);
+    if (selection)
+      losses = selected(losses, selection, teamLabelOf((await this.#days(startOf('week', now))).days), now);
+    const isSelection = selection !== undefined;
     return {
       namespace: this.#options.namespace,
-      jobs: listJobs({ jobs, readKinds, incidents: incidents.items, pendingPods: pending.items }),
+      jobs: listJobs({ jobs, readKinds, losses, pendingPods: pending.items, isSelection, now }),
       gaps: [...(refusal ? [`Jobs are left out: ${refusal.message}`] : []), ...gapsOf(incidents)],
     };
   }
 
   async fleet(period: FleetPeriod): Promise<Fleet> {
     const { namespace, clock } = this.#options;
-    const incidents = await this.#list(INCIDENTS);
-    const since = clock.now() - FLEET_PERIODS[period];
-    return { namespace, ...fleetOf(incidents.items, since), gaps: gapsOf(incidents) };
+    const until = clock.now();
+    const from = startOf(period, until);
+    const [incidents, { days, gap }] = await Promise.all([this.#list(INCIDENTS), this.#days(from)]);
+    const fleet = fleetOf({ days, losses: lossesIn(incidents.items), namespace }, from);
+    const partly = days && coverageGap(coverageOf(days, { from, until }, namespace));
+    return {
+      ...fleet,
+      gaps: [...[gap, partly].filter((words) => words !== undefined), ...gapsOf(incidents)],
+    };
   }
 
   async job(target: Target): Promise<Drawing> {
@@ -104,6 +119,19 @@ export class Views {
     return Object.hasOwn(verdicts, attempt) ? verdicts[attempt] : undefined;
   }
 
+  async #days(from: number): Promise<{ days?: Day[]; gap?: string }> {
+    const without = 'so these figures come from the Incidents on record, and have no goodput.';
+    try {
+      const days = await readTotals(this.#mirror, { from });
+      return days.length > 0
+        ? { days }
+        : { gap: `No operator has kept daily totals in this period, ${without}` };
+    } catch (error) {
+      if (!hasCode(error, 403, 404)) throw error;
+      return { gap: `The cluster has no daily totals that you may read, ${without}` };
+    }
+  }
+
   /** If they cannot be read, the rows that have a verdict still get their inputs from it. */
   async #inputsOf(collector: PictureCollector, known: CachedJob['inputs']): Promise<CachedJob['inputs']> {
     const { object } = [...collector.workloads.values()].find((job) => job.object.kind === 'Run') ?? {};
@@ -124,6 +152,12 @@ export class Views {
       throw error;
     }
   }
+}
+
+function coverageGap({ share, first }: Coverage): string | undefined {
+  if (share > 0.99) return undefined;
+  const start = first === undefined ? '' : `, from ${formatTime(first)}`;
+  return `An operator was counting for ${Math.floor(share * 100)}% of this period${start}.`;
 }
 
 function gapsOf({ refusal }: Listing<Incident>): string[] {

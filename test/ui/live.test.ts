@@ -5,7 +5,7 @@ import { request } from 'undici';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { NODES } from '../../src/kube/resources.ts';
 import { describeBrowser, openPage, startBrowser } from '../support/browser.ts';
-import { role } from '../support/builders.ts';
+import { role, template } from '../support/builders.ts';
 import { describeCluster } from '../support/cluster.ts';
 import { holdfast } from '../support/command.ts';
 import {
@@ -83,7 +83,9 @@ describeCluster('holdfast ui', () => {
       expect(page.url()).not.toContain(ui.key);
 
       await stage.addNode('doomed', { labels: { 'karpenter.sh/nodepool': 'gpu-spot' } });
-      await stage.submit({ roles: [role({ replicas: 2 })] });
+      await stage.submit({
+        roles: [role({ replicas: 2, template: template({}, { labels: { team: 'vision' } }) })],
+      });
       await Promise.all([stage.start('r-worker-0-0'), stage.start('r-worker-1-0', 'doomed')]);
       await stage.exit('r-worker-0-0', 0);
       await shows('table.jobs', /Running\s+1 of 2/);
@@ -100,6 +102,14 @@ describeCluster('holdfast ui', () => {
       await shows('[aria-label="By cause"]', 'NodeLost');
       await shows('[aria-label="By actor"]', '<b>ops</b>@example.com');
       await shows('[aria-label="By node pool"]', 'gpu-spot');
+      await shows('[aria-label="By team"]', /Goodput[^]*vision[^]*%\nTotal/);
+      await shows('[aria-label="By namespace"]', stage.namespace);
+      await page.getByRole('button', { name: 'Today' }).click();
+      await page.getByRole('link', { name: 'NodeLost' }).click();
+      await shows('main', /Only the endings whose cause is NodeLost \(Today\)[^]*Run in/);
+      await page.goBack();
+      await shows('[aria-label=Period] [aria-pressed=true]', 'Today');
+      await shows('[aria-label="By cause"]', /NodeLost[^]*Total/);
       expect([problems, requests.filter((url) => !url.startsWith(ui.url.origin))]).toEqual([[], []]);
 
       ui.child.kill('SIGINT');

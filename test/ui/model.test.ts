@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { fleetOf } from '../../src/ui/model/fleet.ts';
-import { listJobs } from '../../src/ui/model/job-list.ts';
+import { fleetOf, selected } from '../../src/ui/model/fleet.ts';
+import { listJobs, lossesIn } from '../../src/ui/model/job-list.ts';
 import { Rows } from '../../src/ui/page/rows.ts';
 import { TRACES, traceText } from '../support/fixtures.ts';
 import { instant, jsonLines, stamp } from '../verdict/support.ts';
@@ -118,7 +118,13 @@ describe('a picture', () => {
     const conditions = [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }];
     unplaced.status = { phase: 'Pending', conditions };
     const job = indexedJob(9, { active, ...counts });
-    const [row] = listJobs({ jobs: [job], incidents: [], readKinds: new Set(), pendingPods: [unplaced] });
+    const [row] = listJobs({
+      jobs: [job],
+      losses: [],
+      now: 0,
+      readKinds: new Set(),
+      pendingPods: [unplaced],
+    });
     for (const summary of [row, pictureOf(job, unplaced).job])
       expect(summary).toMatchObject({ state, reason });
   });
@@ -182,28 +188,40 @@ const incident = (job: string, at: number, seconds: number, spec = {}) => ({
   },
 });
 
-it('the fleet adds up the period by cause, actor and pool', () => {
+describe('the fleet, from Incidents alone', () => {
   const karpenter = (username: string) => ({ actor: { kind: 'Karpenter', username }, nodePool: 'gpu' });
-  const { total, by } = fleetOf(
-    [
-      incident('a', 0, 1000),
-      incident('a', 100, 10, karpenter('one')),
-      incident('b', 100, 20, karpenter('two')),
-      incident('b', 110, 4, { cause: 'Error', category: 'Application' }),
-      incident('b', 120, 500, { cause: 'Completed', category: 'None' }),
-    ],
-    instant(50),
-  );
-  const lost = (shares) => shares.map((share) => [share.name, share.lost.seconds]).flat();
-  expect(total).toEqual({
-    endings: 3,
-    disruptions: 2,
-    failures: 1,
-    lost: { seconds: 34, cpuSeconds: 68, gpuSeconds: 272 },
+  const firstCause = { pod: 'b-0', cause: 'ScaleDown', actor: { kind: 'Karpenter' } };
+  const losses = lossesIn([
+    incident('a', 0, 1000),
+    incident('a', 100, 10, { ...karpenter('one'), account: { labels: { team: 'vision' } } }),
+    incident('b', 100, 20, karpenter('two')),
+    incident('b', 101, 60, { pod: 'b-1', cause: 'OwnerStopped', category: 'Owner', firstCause }),
+    incident('b', 110, 4, { pod: 'b-2', cause: 'Error', category: 'Application' }),
+    incident('b', 115, 0, { pod: 'b-3', cause: 'BadCommand', category: 'Configuration' }),
+    incident('b', 120, 500, { cause: 'Completed', category: 'None' }),
+  ]);
+
+  it("puts a group's loss under its first cause, and every table adds up to the total", () => {
+    const { total, by } = fleetOf({ losses }, instant(50));
+    const lost = (shares) => shares.map((share) => [share.key, share.lost.seconds]).flat();
+    expect(total).toMatchObject({ endings: 5, lost: { seconds: 94, cpuSeconds: 188, gpuSeconds: 752 } });
+    expect(lost(by.cause)).toEqual(['ScaleDown', 90, 'Error', 4, 'BadCommand', 0]);
+    expect(lost(by.actor)).toEqual(['Karpenter', 90, '(none)', 4]);
+    expect(lost(by.pool)).toEqual(['(none)', 64, 'gpu', 30]);
+    expect(lost(by.team)).toEqual(['(none)', 84, 'vision', 10]);
+    for (const shares of Object.values(by))
+      expect(shares.reduce((sum, { endings }) => sum + endings, 0)).toBe(5);
   });
-  expect(lost(by.cause)).toEqual(['Error', 4, 'ScaleDown', 30]);
-  expect(lost(by.actor)).toEqual([undefined, 4, 'Karpenter', 30]);
-  expect(lost(by.pool)).toEqual([undefined, 4, 'gpu', 30]);
+
+  it('leads from an actor to its jobs, with only its endings in their figures', () => {
+    const now = instant(200);
+    const own = selected(losses, { by: 'actor', key: 'Karpenter', period: 'week' }, 'team', now);
+    const listings = { jobs: [indexedJob(1)], readKinds: new Set(['Job']), now };
+    expect(listJobs({ ...listings, losses: own, isSelection: true })).toMatchObject([
+      { name: 'b', disruptions: 1, failures: 0, lost: { seconds: 80 } },
+      { name: 'a', disruptions: 1, lost: { seconds: 10 } },
+    ]);
+  });
 });
 
 it('the list has the jobs that are gone, and tells an earlier one from its namesake', () => {
@@ -213,7 +231,9 @@ it('the list has the jobs that are gone, and tells an earlier one from its names
     incident('train', 2, 7),
     incident('train', 1, 100, earlier),
   ];
-  expect(listJobs({ jobs: [indexedJob(2)], incidents, readKinds: new Set(['Job']) })).toMatchObject([
+  expect(
+    listJobs({ jobs: [indexedJob(2)], losses: lossesIn(incidents), now: 0, readKinds: new Set(['Job']) }),
+  ).toMatchObject([
     { name: 'train', state: 'Running', disruptions: 1, lost: { seconds: 7 } },
     { name: 'old', state: 'Gone', disruptions: 1 },
     { name: 'train', uid: 'earlier', earlier: true, state: 'Gone', lost: { seconds: 100 } },

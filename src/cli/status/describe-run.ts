@@ -7,10 +7,10 @@ import { plural } from '../../util/text.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
 import { splitMember } from '../../engine/run/tally.ts';
 import type { Obstacle } from '../../engine/run/world.ts';
+import { goodputWords } from '../../verdict/account/amounts.ts';
 import {
   accountOfRun,
   checkpointAdvice,
-  goodputWords,
   type JobAccount,
   lostWords,
 } from '../../verdict/account/job-account.ts';

@@ -47,7 +47,7 @@ export function itemsOf(days: readonly Day[], namespace?: string): Item[] {
   });
 }
 
-function keyIn(item: Item, by: Dimension): string {
+export function keyIn(item: Item, by: Dimension): string {
   const dimension = DIMENSIONS.find((known) => known === by);
   return (dimension ? item[dimension] : labelIn(item, by.slice('label:'.length))) || NONE;
 }
@@ -79,8 +79,13 @@ export function sumItems<More>(
 ): { rows: (Row & More)[]; total: Row & More } {
   const hasGoodput = by !== 'cause' && by !== 'actor';
   const rows = [...groupBy(items, (item) => keyIn(item, by))]
-    .map(([key, own]) => ({ ...rowOf(key, own, hasGoodput), ...extend(own) }))
-    .filter(({ useful, lost, held }) => useful.seconds + lost.seconds + held.seconds > 0)
+    .map(([key, own]) => ({ own, row: { ...rowOf(key, own, hasGoodput), ...extend(own) } }))
+    // A pod that could not start lost no time, and still has a cause.
+    .flatMap(({ own, row }) =>
+      row.useful.seconds + row.lost.seconds + row.held.seconds > 0 || own.some(({ endings }) => endings > 0)
+        ? [row]
+        : [],
+    )
     .sort(
       (a, b) =>
         largerFirst(a.lost, b.lost) || largerFirst(a.useful, b.useful) || a.key.localeCompare(b.key, 'en'),

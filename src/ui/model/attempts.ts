@@ -1,7 +1,8 @@
 /** Verdicts as bars, and as sums. */
 import { parseTime } from '../../util/time.ts';
-import type { Verdict } from '../../api/verdict.ts';
-import { endOf } from '../../verdict/account/losses.ts';
+import { type Cause, CAUSE_CATEGORIES } from '../../api/causes.ts';
+import type { Note, Verdict } from '../../api/verdict.ts';
+import { endOf, type Loss, totalLoss } from '../../verdict/account/losses.ts';
 import { type Attempt, isOpen, type Outcome, type Tally } from './shapes.ts';
 
 export interface Judged {
@@ -15,6 +16,9 @@ const BY_CATEGORY = new Map<string, Outcome>([
   ['Disruption', 'disrupted'],
   ['Owner', 'stopped'],
 ]);
+
+export const outcomeOfCause = (cause: string): Outcome =>
+  BY_CATEGORY.get(CAUSE_CATEGORIES[cause as Cause]) ?? 'unknown';
 
 export function outcomeOf({ cause, category, collateralOf, startedAt, waiting }: Verdict): Outcome {
   if (waiting) return 'waiting';
@@ -44,16 +48,22 @@ export function attemptOf(verdict: Verdict, id: string, createdAt: number | unde
   };
 }
 
-export function tallyOf(endings: readonly Verdict[]): Tally {
-  const lost = { seconds: 0, cpuSeconds: 0, gpuSeconds: 0 };
-  const tally = { endings: endings.length, disruptions: 0, failures: 0, lost };
-  for (const verdict of endings) {
-    const outcome = outcomeOf(verdict);
-    if (outcome === 'failed') tally.failures++;
-    if (outcome === 'disrupted' || outcome === 'unknown') tally.disruptions++;
-    lost.seconds += verdict.lost?.seconds ?? 0;
-    lost.cpuSeconds += verdict.lost?.cpuSeconds ?? 0;
-    lost.gpuSeconds += verdict.lost?.gpuSeconds ?? 0;
-  }
-  return tally;
+/** A group's collapse counts once, as its first cause. */
+export function tallyOf(losses: readonly Loss<Verdict>[]): Tally {
+  const firsts = losses.flatMap(({ verdict, first }) =>
+    first.pod === verdict.pod ? outcomeOf(verdict) : [],
+  );
+  return {
+    endings: losses.length,
+    disruptions: firsts.filter((outcome) => outcome === 'disrupted' || outcome === 'unknown').length,
+    failures: firsts.filter((outcome) => outcome === 'failed').length,
+    ...totalLoss(losses.map(({ verdict }) => verdict)),
+  };
+}
+
+/** A job's own account also covers the endings whose Incidents have been removed. */
+export function withAccount(tally: Tally, account: Note['account']): Tally {
+  if (!account) return tally;
+  const { lostSeconds: seconds, upTo, goodput } = account;
+  return { ...tally, lost: { ...tally.lost, seconds }, upTo, goodput };
 }

@@ -1,57 +1,93 @@
-/** The compute that bad endings threw away, by what and who was behind them. */
+/** A period's useful and lost time, from the daily totals as `holdfast report` gives it, or else from Incidents. */
+import { type Day, DAY, labelsWord, startOfDay } from '../../engine/totals/day.ts';
+import { type Dimension, type Item, itemsOf, keyIn, labelsKept, sumItems } from '../../engine/totals/sums.ts';
 import { groupBy } from '../../util/grouping.ts';
-import type { Incident } from '../../api/incident.ts';
-import { type ActorKind, nameOf } from '../../verdict/actors.ts';
-import { firstCauseFirst } from '../../verdict/report/groups.ts';
-import { outcomeOf, tallyOf } from './attempts.ts';
-import { jobOfIncident, keyOfJob, timeOfIncident } from './job-list.ts';
-import type { Fleet, Share } from './shapes.ts';
+import { outcomeOfCause, tallyOf } from './attempts.ts';
+import { type IncidentLoss, keyOfJob } from './job-list.ts';
+import {
+  type Fleet,
+  FLEET_PERIODS,
+  type FleetPeriod,
+  type FleetTable,
+  type Selection,
+  type Share,
+} from './shapes.ts';
 
-type Heading = Pick<Share, 'name' | 'outcome' | 'job'>;
+export const startOf = (period: FleetPeriod, now: number): number =>
+  startOfDay(now) - FLEET_PERIODS[period] * DAY;
 
-function shares(incidents: readonly Incident[], headingOf: (incident: Incident) => Heading): Share[] {
-  const keyOf = ({ job, name = '' }: Heading): string => (job ? keyOfJob(job) : name);
-  return [...groupBy(incidents, (incident) => keyOf(headingOf(incident)))]
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([, own]) => ({ ...headingOf(own[0]), ...tallyOf(own.map(({ spec }) => spec)) }));
-}
-
-function causeOf({ spec }: Incident): Heading {
-  if (spec.collateralOf) return { name: 'Collateral', outcome: 'stopped' };
-  return { name: spec.cause, outcome: outcomeOf(spec) };
-}
-
-/** A program counts as one actor under all its accounts, and the kubelets as one on all their nodes. */
-function actorOf({ spec: { actor } }: Incident): Heading {
-  const isProgram = actor?.kind !== 'User' && actor?.kind !== 'ServiceAccount';
-  return {
-    name:
-      actor && nameOf({ kind: actor.kind as ActorKind, username: isProgram ? undefined : actor.username }),
+function itemOf({ verdict, job, first, actor = '', lost, upTo }: IncidentLoss): Item {
+  const { labels = {}, capacity = '' } = verdict.account ?? {};
+  const place = {
+    namespace: job.namespace ?? '',
+    labels: labelsWord(labels),
+    pool: verdict.nodePool ?? '',
+    capacity,
   };
+  return { ...place, ...lost, kind: 'lost', cause: first.cause, actor, upTo, endings: 1 };
 }
 
-function jobOf(incident: Incident): Heading {
-  const job = jobOfIncident(incident);
-  return { name: job.name, job };
-}
+const dimensionOf = (table: FleetTable, teamLabel: string): Dimension =>
+  table === 'team' ? `label:${teamLabel}` : table;
 
-export function fleetOf(all: readonly Incident[], since: number): Pick<Fleet, 'total' | 'by'> {
-  // Collateral endings are marked as they are in a job's own picture.
-  const marked = new Map(
-    firstCauseFirst(all.map(({ spec }) => spec)).map((spec) => [spec.uid, spec.collateralOf]),
+/** The first of the labels that the administrator has the totals keep. */
+export const teamLabelOf = (days: readonly Day[] = []): string => labelsKept(days.slice(-1))[0] ?? 'team';
+
+const since = (losses: readonly IncidentLoss[], from: number): IncidentLoss[] =>
+  losses.filter(({ at = from }) => at >= from);
+
+export function selected(
+  losses: readonly IncidentLoss[],
+  { by, key, period }: Selection,
+  teamLabel: string,
+  now: number,
+): IncidentLoss[] {
+  return since(losses, startOf(period, now)).filter(
+    (loss) => keyIn(itemOf(loss), dimensionOf(by, teamLabel)) === key,
   );
-  const incidents = all
-    .map((one) =>
-      one.spec.uid ? { ...one, spec: { ...one.spec, collateralOf: marked.get(one.spec.uid) } } : one,
-    )
-    .filter((incident) => incident.spec.category !== 'None' && (timeOfIncident(incident) ?? since) >= since);
+}
+
+export interface Records {
+  /** Absent if they cannot be read. */
+  days?: readonly Day[];
+  losses: readonly IncidentLoss[];
+  namespace?: string;
+}
+
+export function fleetOf({ days, losses: all, namespace }: Records, from: number): Omit<Fleet, 'gaps'> {
+  const losses = since(all, from);
+  const items = days ? itemsOf(days, namespace) : losses.map(itemOf);
+  const teamLabel = teamLabelOf(days);
+  const sum = (some: readonly Item[], table: FleetTable): ReturnType<typeof sumItems<{ endings: number }>> =>
+    sumItems(some, dimensionOf(table, teamLabel), (own) => ({
+      endings: own.reduce((count, { endings }) => count + endings, 0),
+    }));
+  const ofPlaces = (table: FleetTable): Share[] =>
+    sum(items, table).rows.map(({ key, lost, upTo, endings, useful }) => ({
+      key,
+      lost,
+      upTo,
+      endings,
+      useful: days && useful,
+    }));
+  const lostItems = items.filter(({ kind }) => kind === 'lost');
+  const ofEndings = (table: FleetTable): Share[] =>
+    sum(lostItems, table).rows.map(({ key, lost, upTo, endings }) => ({ key, lost, upTo, endings }));
+  const { useful, held, goodput: _goodput, ...total } = sum(items, 'namespace').total;
   return {
-    total: tallyOf(incidents.map(({ spec }) => spec)),
+    namespace,
+    teamLabel,
+    total: { ...total, ...(days && { useful, held }) },
     by: {
-      cause: shares(incidents, causeOf),
-      actor: shares(incidents, actorOf),
-      pool: shares(incidents, ({ spec }) => ({ name: spec.nodePool })),
-      job: shares(incidents, jobOf),
+      namespace: ofPlaces('namespace'),
+      team: ofPlaces('team'),
+      cause: ofEndings('cause').map((share) => ({ ...share, outcome: outcomeOfCause(share.key) })),
+      actor: ofEndings('actor'),
+      pool: ofPlaces('pool'),
     },
+    jobs: [...groupBy(losses, ({ job }) => keyOfJob(job)).values()].map((own) => {
+      const [[{ job }], { lost, upTo, endings }] = [own, tallyOf(own)];
+      return { key: job.name, job, lost, upTo, endings };
+    }),
   };
 }

@@ -3,13 +3,14 @@ import { controllerOf } from '../../api/kubernetes.ts';
 import { messageOf, plural } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
 import type { Note, Report, Verdict } from '../../api/verdict.ts';
+import { lossesOf } from '../../verdict/account/losses.ts';
 import type { WorkloadHistory } from '../../verdict/collector.ts';
 import { badEndings } from '../../verdict/report/job-notes.ts';
 import { agree } from '../../verdict/rules/relevant-evidence.ts';
 import { isKind } from '../../verdict/target.ts';
 import { earliest, inTimeOrder, isBefore } from '../../verdict/timing.ts';
 import { workingJobOf } from '../../verdict/workloads.ts';
-import { attemptOf, type Judged, tallyOf } from './attempts.ts';
+import { attemptOf, type Judged, tallyOf, withAccount } from './attempts.ts';
 import { bandsOf } from './bands.ts';
 import { endingGroupsOf, healingOf, type Removals } from './ending-groups.ts';
 import { lastProgressOf, type RoleOutline, rolesOf, summaryOf } from './outline.ts';
@@ -183,7 +184,7 @@ export function drawingOf(collector: PictureCollector, report: Report): Drawing 
     span: spanOf({ job, bands, endingGroups }),
     bands,
     endingGroups,
-    tally: tallyOf(badEndings(report.verdicts)),
+    tally: withAccount(tallyOf(lossesOf(report.verdicts)), notes.find(({ account }) => account)?.account),
     findings: notes.filter(isFinding),
     gaps: [
       ...gapsIn(bands, job),

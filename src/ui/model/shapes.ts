@@ -45,6 +45,9 @@ export interface Tally {
   disruptions: number;
   failures: number;
   lost: Lost;
+  /** Some of that may have been saved unseen. */
+  upTo: boolean;
+  goodput?: number;
 }
 
 /** One pod. */
@@ -127,20 +130,38 @@ export interface JobList {
   gaps: string[];
 }
 
-export const FLEET_PERIODS = { day: 86_400_000, week: 7 * 86_400_000, all: Infinity } as const;
+/** How many whole days of UTC each reaches back before today, as `holdfast report --since` does. */
+export const FLEET_PERIODS = { day: 0, week: 7, month: 30 } as const;
 export type FleetPeriod = keyof typeof FLEET_PERIODS;
 
-export interface Share extends Tally {
-  /** Absent for the Incidents that do not say. */
-  name?: string;
+export const FLEET_TABLES = ['namespace', 'team', 'cause', 'actor', 'pool'] as const;
+export type FleetTable = (typeof FLEET_TABLES)[number];
+
+/** The endings behind one row of the fleet's tables. */
+export interface Selection {
+  by: FleetTable;
+  key: string;
+  period: FleetPeriod;
+}
+
+export interface Share {
+  key: string;
   outcome?: Outcome;
-  job?: JobRef;
+  lost: Lost;
+  upTo: boolean;
+  endings: number;
+  /** Absent where only Incidents can be read, and for a cause or an actor. */
+  useful?: Lost;
 }
 
 export interface Fleet {
   namespace?: string;
-  total: Tally;
-  by: Record<'cause' | 'actor' | 'pool' | 'job', Share[]>;
+  total: Share & { held?: Lost };
+  by: Record<FleetTable, Share[]>;
+  /** The label that names a team. */
+  teamLabel: string;
+  /** Those that lost most, by the Incidents that are still on record. */
+  jobs: (Share & { job: JobRef })[];
   gaps: string[];
 }
 

@@ -1,59 +1,140 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Fleet, FleetPeriod, Lost, Share } from '../model/shapes.ts';
-import { linkToJob, useOption } from './address.ts';
+import { goodput, goodputWords } from '../../verdict/account/amounts.ts';
+import {
+  type Fleet,
+  FLEET_TABLES,
+  type FleetPeriod,
+  type JobRef,
+  type Lost,
+  type Share,
+} from '../model/shapes.ts';
+import { linkTo, linkToJob, useOption } from './address.ts';
 import { useFeed } from './feeds.ts';
-import { Choice, FeedNotice, Gaps, Icon, Meter, More, TallyFigures, useTitle } from './parts.tsx';
-import { computeTime, MEASURES, number } from './words.ts';
+import { Choice, FeedNotice, Figure, Gaps, Icon, Meter, More, useTitle } from './parts.tsx';
+import { computeTime, lostTime, MEASURES, number, PERIODS } from './words.ts';
 
 const PAGE = 8;
-const PERIODS: Record<FleetPeriod, string> = { day: '24 hours', week: '7 days', all: 'All on record' };
+const TITLES = {
+  namespace: 'By namespace',
+  team: 'By team',
+  cause: 'By cause',
+  actor: 'By actor',
+  pool: 'By node pool',
+};
+
+type Measure = keyof Lost;
+
+const goodputOf = ({ useful, lost, upTo }: Share, measure: Measure): string | undefined =>
+  useful &&
+  goodputWords({ goodput: goodput(useful[measure], lost[measure]), upTo: upTo && lost[measure] > 0 });
 
 interface BreakdownProps {
   title: string;
-  shares: readonly Share[];
-  measure: keyof Lost;
-  unnamed?: string;
+  shares: readonly (Share & { job?: JobRef })[];
+  total?: Share;
+  measure: Measure;
+  linkOf: (share: Share & { job?: JobRef }) => string;
 }
 
-function Breakdown({ title, shares, measure, unnamed }: BreakdownProps): VNode {
+function Breakdown({ title, shares, total, measure, linkOf }: BreakdownProps): VNode {
   const [limit, setLimit] = useState(PAGE);
   const sorted = shares.toSorted((a, b) => b.lost[measure] - a.lost[measure] || b.endings - a.endings);
   const most = sorted[0]?.lost[measure] ?? 0;
+  const hasGoodput = shares.some(({ useful }) => useful);
+  const cells = (share: Share): VNode => (
+    <>
+      <td class="count">{lostTime(share.lost[measure], share.upTo)}</td>
+      <td class="count faint">{number(share.endings)}</td>
+      {hasGoodput && <td class="count">{goodputOf(share, measure)}</td>}
+    </>
+  );
   return (
-    <section class="card">
+    <section class="card wide">
       <table class="shares" aria-label={title}>
         <thead>
           <tr>
             <th scope="col">{title}</th>
             <td />
-            <th scope="col" class="count">
-              Lost
-            </th>
-            <th scope="col" class="count">
-              Pods
-            </th>
+            {['Lost', 'Pods', ...(hasGoodput ? ['Goodput'] : [])].map((heading) => (
+              <th scope="col" class="count">
+                {heading}
+              </th>
+            ))}
           </tr>
         </thead>
         <tbody>
-          {sorted.slice(0, limit).map(({ name, job, outcome, lost, endings }) => (
+          {sorted.slice(0, limit).map((share) => (
             <tr>
-              <th scope="row" class={name ? undefined : 'faint'}>
-                {outcome && <Icon outcome={outcome} />}
-                {job ? <a href={linkToJob(job)}>{name}</a> : (name ?? unnamed)}
-                {job && <span class="faint"> in {job.namespace}</span>}
+              <th scope="row">
+                {share.outcome && <Icon outcome={share.outcome} />}
+                {share.endings > 0 ? <a href={linkOf(share)}>{share.key}</a> : share.key}
+                {share.job && (
+                  <span class="faint">
+                    {' '}
+                    {share.job.kind} in {share.job.namespace}
+                  </span>
+                )}
               </th>
               <td>
-                <Meter share={lost[measure] / most} outcome={outcome} />
+                <Meter share={share.lost[measure] / most} outcome={share.outcome} />
               </td>
-              <td class="count">{computeTime(lost[measure])}</td>
-              <td class="count faint">{number(endings)}</td>
+              {cells(share)}
             </tr>
           ))}
         </tbody>
+        {total && (
+          <tfoot>
+            <tr>
+              <th scope="row" colSpan={2}>
+                Total{sorted.length > limit && ` of all ${number(sorted.length)}`}
+              </th>
+              {cells(total)}
+            </tr>
+          </tfoot>
+        )}
       </table>
       <More left={sorted.length - limit} onClick={() => setLimit(limit + 5 * PAGE)} />
     </section>
+  );
+}
+
+function Totals({ fleet, measure, period }: { fleet: Fleet; measure: Measure; period: FleetPeriod }): VNode {
+  const { total, by, jobs, teamLabel } = fleet;
+  const { useful, lost, held, upTo, endings } = total;
+  return (
+    <>
+      <dl class="figures">
+        {useful && <Figure label="Useful">{computeTime(useful[measure])}</Figure>}
+        <Figure label="Lost">{lostTime(lost[measure], upTo)}</Figure>
+        <Figure label="Pods that ended badly">{number(endings)}</Figure>
+        {goodputOf(total, measure) && <Figure label="Goodput">{goodputOf(total, measure)}</Figure>}
+        {held && <Figure label="Held by protection">{computeTime(held[measure])}</Figure>}
+      </dl>
+      <p class="headline">
+        Lost time is work that must be done again. A group's whole loss is under its first cause. A team is a
+        value of the label “{teamLabel}”. Days begin at midnight UTC.
+      </p>
+      <div class="breakdowns">
+        {FLEET_TABLES.filter((table) => by[table].length > 0).map((table) => (
+          <Breakdown
+            key={table}
+            title={TITLES[table]}
+            shares={by[table]}
+            linkOf={({ key }) => linkTo('/', { by: table, is: key, period })}
+            {...{ total, measure }}
+          />
+        ))}
+        {jobs.length > 0 && (
+          <Breakdown
+            title="Jobs on record"
+            shares={jobs}
+            measure={measure}
+            linkOf={({ job }) => (job ? linkToJob(job) : '')}
+          />
+        )}
+      </div>
+    </>
   );
 }
 
@@ -66,7 +147,7 @@ export function FleetView(): VNode {
   return (
     <main>
       <header class="heading">
-        <h1>Compute lost</h1>
+        <h1>Fleet</h1>
         {fleet && (
           <span class="faint">{fleet.namespace ? `in ${fleet.namespace}` : 'in all namespaces'}</span>
         )}
@@ -74,32 +155,13 @@ export function FleetView(): VNode {
         <Choice label="Period" options={PERIODS} value={period} onChange={setPeriod} />
       </header>
       <FeedNotice feed={feed} />
-      {fleet?.total.endings === 0 && <p class="empty">No bad ending is on record for this period.</p>}
-      {fleet && fleet.total.endings > 0 && (
-        <>
-          <p class="headline">
-            What pods had run for when they ended badly. A job that keeps checkpoints loses less.
-          </p>
-          <dl class="figures">
-            <TallyFigures tally={fleet.total} />
-          </dl>
-          <div class="breakdowns">
-            <Breakdown title="By cause" shares={fleet.by.cause} measure={measure} />
-            <Breakdown
-              title="By actor"
-              shares={fleet.by.actor}
-              measure={measure}
-              unnamed="Nobody, or unknown"
-            />
-            <Breakdown
-              title="By node pool"
-              shares={fleet.by.pool}
-              measure={measure}
-              unnamed="No pool known"
-            />
-            <Breakdown title="By job" shares={fleet.by.job} measure={measure} />
-          </div>
-        </>
+      {fleet && fleet.by.namespace.length > 0 && <Totals {...{ fleet, measure, period }} />}
+      {fleet?.by.namespace.length === 0 && (
+        <p class="empty">
+          {fleet.total.useful
+            ? 'No batch pod ran in this period. The totals can be a minute behind.'
+            : 'No bad ending is on record for this period.'}
+        </p>
       )}
       <Gaps gaps={fleet?.gaps ?? []} />
     </main>

@@ -2,14 +2,15 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { plural } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
-import type { JobList, Outcome } from '../model/shapes.ts';
-import { changeAddress, linkToJob, useAddress } from './address.ts';
+import { goodputWords } from '../../verdict/account/amounts.ts';
+import type { FleetPeriod, JobList, Outcome } from '../model/shapes.ts';
+import { changeAddress, linkToJob, useAddress, withQuery } from './address.ts';
 import { useFeed, useNow } from './feeds.ts';
 import { FeedNotice, Gaps, Icon, Meter, More, State, stateWords, useTitle } from './parts.tsx';
-import { computeTime, moment, number } from './words.ts';
+import { lostTime, moment, number, PERIODS } from './words.ts';
 
 const PAGE = 100;
-const COUNT_HEADINGS = ['Disruptions', 'Failures', 'Pod time lost', 'Started', 'Duration'];
+const COUNT_HEADINGS = ['Disruptions', 'Failures', 'Pod time lost', 'Goodput', 'Started', 'Duration'];
 
 const captionOf = ({ earlier, kindName, namespace }: JobList['jobs'][number]): string =>
   `${earlier ? 'An earlier ' : ''}${kindName} in ${namespace}`;
@@ -44,7 +45,8 @@ function JobRow({ job, now }: { job: JobList['jobs'][number]; now: number }): VN
       </td>
       <Count count={job.disruptions} outcome="disrupted" />
       <Count count={job.failures} outcome="failed" />
-      <td class={lost.seconds > 0 ? 'count' : 'count faint'}>{computeTime(lost.seconds)}</td>
+      <td class={lost.seconds > 0 ? 'count' : 'count faint'}>{lostTime(lost.seconds, job.upTo)}</td>
+      <td class="count">{goodputWords(job)}</td>
       <td class="count">{startedAt && moment(startedAt)}</td>
       <td class="count">{startedAt && until && formatDuration(until - startedAt)}</td>
     </tr>
@@ -76,9 +78,16 @@ function JobTable({ jobs, now }: { jobs: JobList['jobs']; now: number }): VNode 
   );
 }
 
+function whyEmpty({ jobs, namespace }: JobList, filter: string, isSelection: boolean): string {
+  if (jobs.length > 0) return `None of the ${plural(jobs.length, 'job')} matches “${filter}”.`;
+  if (isSelection)
+    return 'No such ending is on record. Incidents are removed by age and count, sooner than the daily totals.';
+  return `There are no jobs here yet.${namespace ? ' For other namespaces, start holdfast ui with -n or -A.' : ''}`;
+}
+
 export function JobsView(): VNode {
-  const feed = useFeed<JobList>('/api/jobs');
-  const { filter = '' } = useAddress().settings;
+  const { filter = '', by, is: key, period } = useAddress().settings;
+  const feed = useFeed<JobList>(withQuery('/api/jobs', { by, key, period }));
   const now = useNow(!feed.problem);
   useTitle('Jobs');
   const { namespace, jobs: all = [], gaps = [] } = feed.data ?? {};
@@ -87,7 +96,6 @@ export function JobsView(): VNode {
     const text = `${job.name} ${captionOf(job)} ${stateWords(job)}`.toLowerCase();
     return words.every((word) => text.includes(word));
   });
-  const hint = namespace && ' For other namespaces, start holdfast ui with -n or -A.';
   return (
     <main>
       <header class="heading">
@@ -102,15 +110,15 @@ export function JobsView(): VNode {
         />
       </header>
       <FeedNotice feed={feed} />
+      {key && (
+        <p class="headline">
+          Only the endings whose {by} is <strong>{key}</strong> ({PERIODS[(period ?? 'week') as FleetPeriod]}
+          ). <a href="#/">Show all jobs</a>
+        </p>
+      )}
       {jobs.length > 0 && <JobTable jobs={jobs} now={now} />}
       {feed.data && jobs.length === 0 && (
-        <p class="empty">
-          {all.length > 0 ? (
-            `None of the ${plural(all.length, 'job')} matches “${filter}”.`
-          ) : (
-            <>There are no jobs here yet.{hint}</>
-          )}
-        </p>
+        <p class="empty">{whyEmpty(feed.data, filter, key !== undefined)}</p>
       )}
       <Gaps gaps={gaps} />
     </main>

@@ -1,10 +1,11 @@
 /** Small pieces that several views share. */
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
+import { goodputWords } from '../../verdict/account/amounts.ts';
 import type { JobSummary, Outcome, Tally } from '../model/shapes.ts';
 import type { Feed } from './feeds.ts';
 import { healingAt, removalAt, symbolAt } from './symbols.ts';
-import { computeTime, heldWords, number } from './words.ts';
+import { heldWords, lostTime, number } from './words.ts';
 
 export function useTitle(title: string): void {
   useEffect(() => void (document.title = `${title} · Holdfast`), [title]);
@@ -63,14 +64,16 @@ export function Figure(props: { label: string; note?: string; children: Componen
   );
 }
 
-export function TallyFigures({ tally: { disruptions, failures, lost } }: { tally: Tally }): VNode {
+export function TallyFigures({ tally }: { tally: Tally }): VNode {
+  const { disruptions, failures, lost, upTo, goodput } = tally;
   return (
     <>
       <Figure label="Disruptions">{number(disruptions)}</Figure>
       <Figure label="Failures">{number(failures)}</Figure>
       <Figure label="Pod time lost" note={heldWords(lost)}>
-        {computeTime(lost.seconds)}
+        {lostTime(lost.seconds, upTo)}
       </Figure>
+      {goodput !== undefined && <Figure label="Goodput">{goodputWords(tally)}</Figure>}
     </>
   );
 }

@@ -6,7 +6,7 @@ import { furtherEvidence } from '../../verdict/further-evidence.ts';
 import { type Attempt, isBad } from '../model/shapes.ts';
 import { linkWithKey } from './feeds.ts';
 import { Icon } from './parts.tsx';
-import { clock, computeTime, heldWords, outcomeWords, timeWords } from './words.ts';
+import { clock, heldWords, lostTime, moment, outcomeWords, timeWords } from './words.ts';
 
 function Section({ title, children }: { title: string; children: ComponentChildren }): VNode | null {
   if (!children) return null;
@@ -89,7 +89,8 @@ function Details({ verdict }: { verdict: Verdict }): VNode {
 }
 
 function particulars(attempt: Attempt, verdict: Verdict | undefined): [string, string | undefined][] {
-  const { actor, nodePool, lost, exitCode, confidence, collateralOf } = verdict ?? {};
+  const { actor, nodePool, lost, exitCode, confidence, collateralOf, checkpoint } = verdict ?? {};
+  const savedAt = parseTime(checkpoint?.time);
   return [
     ['Input', verdict?.input],
     ['Pod', attempt.pod],
@@ -100,7 +101,8 @@ function particulars(attempt: Attempt, verdict: Verdict | undefined): [string, s
     ['Excused', verdict?.excused ? 'It counts against no limit' : undefined],
     ['Confidence', isBad(attempt.outcome) ? confidence : undefined],
     ['Exit code', exitCode?.toString()],
-    ['Lost', lost && [computeTime(lost.seconds), heldWords(lost)].filter(Boolean).join(' · ')],
+    ['Lost', lost && [lostTime(lost.seconds, !checkpoint), heldWords(lost)].filter(Boolean).join(' · ')],
+    ['Checkpoint', savedAt ? moment(savedAt) : undefined],
   ];
 }
 

@@ -21,6 +21,11 @@ export function computeTime(seconds: number): string {
   return `${(seconds / 3600).toLocaleString('en-US', { maximumFractionDigits: seconds < 360_000 ? 1 : 0 })} h`;
 }
 
+export const lostTime = (seconds: number, upTo: boolean): string =>
+  `${upTo && seconds > 0 ? 'up to ' : ''}${computeTime(seconds)}`;
+
+export const PERIODS = { day: 'Today', week: '7 days', month: '30 days' } as const;
+
 export function heldWords({ cpuSeconds, gpuSeconds }: Lost): string {
   return [cpuSeconds && `CPU ${computeTime(cpuSeconds)}`, gpuSeconds && `GPU ${computeTime(gpuSeconds)}`]
     .filter(Boolean)

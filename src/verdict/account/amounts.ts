@@ -36,3 +36,13 @@ export function goodput(useful: number, lost: number): number | undefined {
 
 /** Rounded down, so that 100% means that nothing was lost. */
 export const percent = (share: number): string => `${Math.floor(share * 1000 + 1e-9) / 10}%`;
+
+export function goodputWords({
+  goodput: share,
+  upTo,
+}: {
+  goodput?: number;
+  upTo: boolean;
+}): string | undefined {
+  return share === undefined ? undefined : `${upTo ? 'at least ' : ''}${percent(share)}`;
+}

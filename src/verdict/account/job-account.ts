@@ -4,7 +4,7 @@ import type { RunStatus } from '../../api/run-status.ts';
 import type { Verdict } from '../../api/verdict.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
 import { SECOND } from '../timing.ts';
-import { goodput, percent } from './amounts.ts';
+import { goodput } from './amounts.ts';
 import { endOf, lossesOf, totalLoss } from './losses.ts';
 
 export interface CheckpointInterval {
@@ -105,13 +105,6 @@ const duration = (seconds: number): string => formatDuration(seconds * SECOND);
 
 export function lostWords({ lostSeconds, upTo }: Pick<JobAccount, 'lostSeconds' | 'upTo'>): string {
   return `${upTo ? 'up to ' : ''}${duration(lostSeconds)}`;
-}
-
-export function goodputWords({
-  goodput: share,
-  upTo,
-}: Pick<JobAccount, 'goodput' | 'upTo'>): string | undefined {
-  return share === undefined ? undefined : `${upTo ? 'at least ' : ''}${percent(share)}`;
 }
 
 export function checkpointAdvice({ checkpoint }: Pick<JobAccount, 'checkpoint'>): string | undefined {

@@ -1,10 +1,10 @@
 /** The note that gives a job's lost time and its goodput. */
 import type { Note } from '../../api/verdict.ts';
+import { goodputWords } from '../account/amounts.ts';
 import {
   accountOfRun,
   accountOfVerdicts,
   checkpointAdvice,
-  goodputWords,
   type JobAccount,
   lostWords,
 } from '../account/job-account.ts';
@@ -34,5 +34,5 @@ export function accountNote(job: JobRecord, now: number | undefined): Note[] {
     checkpointAdvice(account),
   ];
   const about = { object: `${job.kind}/${job.name}`, namespace: job.namespace };
-  return [{ type: 'Account', ...about, message: sentences.filter(Boolean).join(' ') }];
+  return [{ type: 'Account', ...about, message: sentences.filter(Boolean).join(' '), account }];
 }
