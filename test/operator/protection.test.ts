@@ -159,6 +159,23 @@ describeCluster('protection', () => {
       expect(unmarked(await stage.pod('shared-worker'))).toBe(true);
     });
 
+    scenario(
+      'reaches the executors of a SparkApplication that is labelled while it runs',
+      {},
+      async (stage) => {
+        const applications = await defineKind(cluster, 'sparkoperator.k8s.io/v1beta2', 'SparkApplication');
+        const application = await create(stage, applications, 'etl', {});
+        const driver = await createPod(stage, 'etl-driver', ownedBy(application));
+        const ownerReferences = [
+          ...ownedBy(driver).ownerReferences,
+          { ...ownedBy(application).ownerReferences[0], controller: undefined },
+        ];
+        await createPod(stage, 'etl-exec-1', { ownerReferences });
+        await label(stage.api, applications, stage.ref('etl'), 'true');
+        await stage.pod('etl-exec-1', marked);
+      },
+    );
+
     scenario("lets a person's drain through", { [PROTECT]: 'true' }, async (stage) => {
       const pod = await stage.job('j');
       await stage.start(pod);

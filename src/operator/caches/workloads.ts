@@ -1,5 +1,5 @@
 /** The jobs that own pods, of every kind, with what is worth remembering of those that are gone. */
-import { groupOf, JOB_KINDS, sameKind } from '../../api/job-kinds.ts';
+import { groupOf, jobKindOf, JOB_KINDS, sameKind } from '../../api/job-kinds.ts';
 import { controllerOf, type Metadata, type OwnerReference } from '../../api/kubernetes.ts';
 import { LABELS } from '../../api/names.ts';
 import { runsBelowController } from '../../api/ownership.ts';
@@ -119,7 +119,10 @@ export class Workloads {
     for (let next = controllerOf(object); next && references.length < MAX_OWNERS;) {
       references.push(next);
       const owner = this.#known(next.uid)?.object;
-      next = owner && controllerOf(owner);
+      // A Spark executor's controller is its driver's pod. It names its application as one more owner.
+      const beside: OwnerReference | undefined =
+        next.kind === 'Pod' ? object.metadata.ownerReferences?.find((one) => jobKindOf(one)) : undefined;
+      next = owner ? controllerOf(owner) : beside;
     }
     return references;
   }

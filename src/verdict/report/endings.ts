@@ -108,7 +108,7 @@ export function withStored(
     if (!twin) return twins.length > 0 ? [] : verdict;
     matched.add(twin);
     if (overrules(verdict, twin)) return { ...verdict, ...(twin.endedAt && timeIn(twin)) };
-    // The operator follows owners only through jobs, and a Spark executor's owner is a pod.
+    // The operator follows owners only through jobs, and a Spark executor may name only its driver's pod.
     return isWanted(twin) ? twin : { ...twin, owners: verdict.owners };
   });
   return [...merged, ...stored.filter((verdict) => !matched.has(verdict) && isWanted(verdict))];
