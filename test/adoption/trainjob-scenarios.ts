@@ -64,7 +64,7 @@ export function trainJobScenarios(scenario) {
     ['true', {}, 'holdfast.dev/controller'],
     ['false', MANAGED, undefined],
     [undefined, {}, undefined],
-  ])
+  ] as const)
     scenario(
       `a TrainJob's own label decides who runs its JobSet: ${own}`,
       async (stage) => {

@@ -1,10 +1,12 @@
 /** Ray, Argo, Spark and the other kinds that Holdfast checks, protects and explains, but does not run. */
+import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { ownerActingOnFailure } from '../../src/api/job-kinds.ts';
 import { runRules } from '../../src/checks/check.ts';
 import { Inventory } from '../../src/checks/inventory.ts';
 import { toYaml } from '../../src/cli/common/output.ts';
 import { readText } from '../../src/manifest/read.ts';
+import { withOneFieldDamaged } from '../formats/damage.ts';
 import { job, load, template } from '../formats/support.ts';
 import { budget, check, fix, KEEP, object, PROTECTED, SAFE } from './support.ts';
 
@@ -247,4 +249,19 @@ it('a Job that a Workflow made can still ask for Holdfast by its own label', () 
   expect(
     ownerActingOnFailure({ metadata: { ownerReferences, labels: { 'holdfast.dev/manage': 'true' } } }),
   ).toBeUndefined();
+});
+
+it('check goes on whatever a field holds', () => {
+  const objects = [
+    rayJob({ submitterPodTemplate: pod(anyTaint) }, keep),
+    argo('CronWorkflow', {
+      schedules: ['@daily'],
+      concurrencyPolicy: 'Replace',
+      workflowSpec: steps({ podMetadata: keep }),
+    }),
+    spark('SparkApplication', application({ driver: { template: pod(), ...anyTaint } }), keep),
+    wrapper(job({}, keep)),
+  ];
+  const property = fc.property(withOneFieldDamaged(objects), (manifest) => void fix(toYaml([manifest])));
+  fc.assert(property, { seed: 5, numRuns: 100 });
 });

@@ -1,7 +1,11 @@
 /** The expected values are what Trainer 2.3.0 puts in its JobSets. */
+import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { parseRunSpec } from '../../src/api/run.ts';
+import { UserError } from '../../src/util/errors.ts';
 import { omit } from '../../src/util/json.ts';
 import { check } from '../checks/support.ts';
+import { withOneFieldDamaged } from './damage.ts';
 import { jobSet, replicatedJob, load, podOf, specOf, variablesOf } from './support.ts';
 import { runtime, step, trainJob } from './trainer-support.ts';
 
@@ -231,4 +235,39 @@ describe('check', () => {
     const job = trainJob(patching('node', { tolerations: [{ operator: 'Exists' }] }));
     expect(rules(fragile, job)).toEqual(['job-fails-on-eviction', 'tolerates-everything']);
   });
+});
+
+it('whatever a field of a TrainJob or its runtime holds, run refuses it or makes a valid Run, and check goes on', () => {
+  const resources = { limits: { cpu: 2 } };
+  const steps = [
+    step('model-initializer'),
+    step('node', 'none'),
+    step('launcher', 'trainer', { resources, ports: [] }),
+  ];
+  const patch = patching('node', {
+    volumes: [{ name: 'v' }],
+    initContainers: [],
+    containers: [{ name: 'node', volumeMounts: [{ name: 'v', mountPath: '/v' }] }],
+  });
+  const trainer = { numNodes: 2, command: ['tune', 'run'], env: [{ name: 'A' }], ...gpus(1) };
+  const job = trainJob({ trainer, initializer: { model: { secretRef: { name: 's' } } }, ...patch });
+  const lists = [{ torch: {} }, { mpi: {} }].map((policy) => ({
+    apiVersion: 'v1',
+    kind: 'List',
+    items: [runtime(policy, steps), job],
+  }));
+  const outcomes = new Set<boolean>();
+  const property = fc.property(withOneFieldDamaged(lists), (list) => {
+    const text = JSON.stringify(list);
+    check(text);
+    try {
+      for (const { manifest } of load(text).runs) expect(parseRunSpec(manifest.spec).ok).toBe(true);
+      outcomes.add(true);
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      outcomes.add(false);
+    }
+  });
+  fc.assert(property, { seed: 5, numRuns: 200 });
+  expect(outcomes.size).toBe(2);
 });

@@ -27,8 +27,12 @@ const initializer = z
   })
   .optional();
 
-const containers = z.array(z.looseObject({ name: z.string(), env: envSchema })).optional();
-const podSpecPatch = z.looseObject({ containers, initContainers: containers });
+const containers = z.array(containerSchema).optional();
+const podSpecPatch = z.looseObject({
+  containers,
+  initContainers: containers,
+  volumes: z.array(z.looseObject({})).optional(),
+});
 const podPatch = z.strictObject({
   metadata: templateMetadataSchema.optional(),
   spec: podSpecPatch.optional(),
@@ -119,13 +123,8 @@ const entry = z.looseObject({
   template: z.looseObject({
     metadata: templateMetadataSchema.optional(),
     spec: z.looseObject({
-      template: z.looseObject({
-        spec: z.looseObject({
-          containers: z.array(containerSchema),
-          initContainers: z.array(containerSchema).optional(),
-          volumes: z.array(z.looseObject({})).optional(),
-        }),
-      }),
+      parallelism: z.int32().min(0).max(LIMITS.indexes).optional(),
+      template: z.looseObject({ spec: podSpecPatch.required({ containers: true }) }),
     }),
   }),
 });
