@@ -4,10 +4,12 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect } from 'vitest';
+import { toYaml } from '../../src/cli/common/output.ts';
 import { installCrds } from '../../src/install/crds.ts';
 import { CONFIG_MAPS, NODES, PODS, RUNS } from '../../src/kube/resources.ts';
 import { which } from '../../src/sandbox/programs/path.ts';
 import { mpiJob, replicas } from '../formats/support.ts';
+import { runtime, step, trainJob } from '../formats/trainer-support.ts';
 import { startTestSandbox } from '../support/cluster.ts';
 import { describeNeeding } from '../support/needs.ts';
 import { describeWithCrds, installOtherCrds } from '../support/other-crds.ts';
@@ -112,6 +114,24 @@ describeNeeding('root, Open MPI and sshd', isReady, 'Open MPI', () =>
       },
       MANAGED,
     );
+
+    scenario("a TrainJob's ranks find each other", async (stage) => {
+      await withoutNode(stage);
+      const { manifest, progress } = await sumJob(stage, 'none');
+      const { Launcher, Worker } = manifest.spec.mpiReplicaSpecs;
+      const steps = [step('node', 'none'), step('launcher', 'trainer')];
+      [Worker, Launcher].forEach(({ template }, i) => {
+        template.spec.containers[0].name = 'node';
+        steps[i].template.spec.template = template;
+      });
+      const mpi = runtime({ mpi: {} }, steps);
+      mpi.spec.template.spec.successPolicy = { operator: 'All', targetReplicatedJobs: ['launcher'] };
+      const input = toYaml([mpi, trainJob({ trainer: { numNodes: 2 } })]);
+      const { code, stdout, stderr } = await stage.holdfast(['run', '--logs', '-f', '-'], { input });
+      expect(code, stdout + stderr).toBe(0);
+      expect(stdout).toContain('rank 1 of 2 on t-node-0-1');
+      expect(progress()).toBe('20 60\n');
+    });
 
     scenario('a rank that runs out of memory is the cause, and its worker gets more', async (stage) => {
       await withoutNode(stage);

@@ -94,7 +94,8 @@ export function schemalessCrd(apiVersion: string, kind: string, scope = 'Namespa
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: `${plural}.${group}` },
+    // Groups under k8s.io, such as Spark's, need this.
+    metadata: { name: `${plural}.${group}`, annotations: { 'api-approved.kubernetes.io': 'unapproved' } },
     spec: { group, scope, names: { kind, plural }, versions },
   };
 }
