@@ -104,7 +104,7 @@ describe.each(['Pod', 'Group', 'ByRule'])('under restartScope %s', (restartScope
     expect([rig.live, rig.status.reason, rig.status.message]).toEqual([
       [],
       'Queued',
-      "Kueue has not admitted it from the queue team: insufficient quota for memory.",
+      'Kueue has not admitted it from the queue team: insufficient quota for memory.',
     ]);
     expect(summary(rig.run, rig.now)).toContain('Run r is queued.');
     rig.admit().kueue(evicted).exit('worker-0-0', 143).step();
@@ -168,6 +168,9 @@ it('keeps a deactivated Workload through a suspension', () => {
   rig.kueue((workload) => evicted(workload, 'Deactivated', 'The workload is deactivated')).letStop();
   rig.edit((spec) => (spec.suspend = true)).edit((spec) => (spec.suspend = false));
   expect([rig.asked, rig.status.reason]).toEqual([['1x1'], 'WorkloadInactive']);
+  expect(rig.status.message).toContain('set spec.active to true');
+  rig.kueue((workload) => withConditions(workload, { DeactivationTarget: [true, 'TimeExceeded'] }));
+  expect(rig.status.message).toContain('holdfast retry');
 });
 
 it('neither stops nor starts a pod while Workloads cannot be read', () => {
@@ -192,6 +195,12 @@ it('asks for pods, not indexes, where indexes are packed', () => {
   const containers = [{ name: 'main', image: 'i', command: ['true'], resources }];
   const rig = new QueuedRig({ replicas: 100, indexesPerPod: 25, template: template({ containers }) });
   expect([rig.asked, rig.admit().live.length]).toEqual([['4x1'], 4]);
+});
+
+it("writes a fractional quantity as text, as a Workload's schema wants it", () => {
+  const containers = [{ name: 'main', image: 'i', resources: { requests: { cpu: 0.5 } } }];
+  const { podSets } = new QueuedRig({ template: template({ containers }) }).workload.spec;
+  expect(podSets[0].template.spec.containers[0].resources.requests).toEqual({ cpu: '0.5' });
 });
 
 describe('more memory', () => {

@@ -1,10 +1,8 @@
 /** A job keeps its place in Kueue's queue on its way to a Run. */
-import { readdirSync, readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { parseAllDocuments } from 'yaml';
 import { buildRun } from '../../src/engine/dispatch/objects.ts';
-import { QUEUED } from '../support/kueue.ts';
-import { describeUpstream, upstream } from '../support/needs.ts';
+import { exampleJobs, QUEUED } from '../support/kueue.ts';
+import { describeUpstream } from '../support/needs.ts';
 import { job, load, run } from './support.ts';
 
 const QUEUE = 'kueue.x-k8s.io/queue-name';
@@ -34,14 +32,7 @@ it("gives a Dispatcher's queue to its Runs, and not to their pods", () => {
 
 describeUpstream("Kueue's examples", () => {
   it('that are jobs become Runs that wait in the same queue', () => {
-    const jobs = ['examples', 'more-examples']
-      .flatMap((folder) =>
-        readdirSync(upstream(folder, 'kueue'), { recursive: true, encoding: 'utf8' })
-          .filter((name) => name.endsWith('.yaml'))
-          .flatMap((name) => parseAllDocuments(readFileSync(upstream(folder, 'kueue', name), 'utf8'))),
-      )
-      .map((document) => document.toJS())
-      .filter((object) => /Job/.test(object?.kind));
+    const jobs = exampleJobs();
     expect(jobs.length).toBeGreaterThan(10);
     for (const source of jobs) {
       const { metadata, spec } = load(source).runs[0].manifest;

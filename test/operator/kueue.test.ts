@@ -5,11 +5,20 @@ import { valuesOf } from '../../src/install/values.ts';
 import { listAll } from '../../src/kube/api.ts';
 import { clusterWide, namespaced, RUNS } from '../../src/kube/resources.ts';
 import { create, scenariosOn } from '../adoption/support.ts';
-import { job, run } from '../formats/support.ts';
+import { job, load, run } from '../formats/support.ts';
 import { role, schemalessCrd, template } from '../support/builders.ts';
 import { holdfast } from '../support/command.ts';
-import { admitted, conditionOf, evicted, pending, QUEUED, released, reserved } from '../support/kueue.ts';
-import { describeWithCrds, installOtherCrds } from '../support/other-crds.ts';
+import {
+  admitted,
+  conditionOf,
+  evicted,
+  exampleJobs,
+  pending,
+  QUEUED,
+  released,
+  reserved,
+} from '../support/kueue.ts';
+import { describeWithCrds, installOtherCrds, USES_UPSTREAM_CRDS } from '../support/other-crds.ts';
 import { eventually, openStage, ownedBy, startStageCluster, startTestOperator } from '../support/stage.ts';
 
 const VERSION = 'kueue.x-k8s.io/v1beta2';
@@ -95,7 +104,7 @@ describeWithCrds("Kueue's queues", () => {
     await operator.kill();
     await kueue(waits, (workload) => pending(workload, 'no room'));
     operator = await startTestOperator(cluster);
-    await waits.status({ message: "Kueue has not admitted it from the queue team: no room." });
+    await waits.status({ message: 'Kueue has not admitted it from the queue team: no room.' });
     await runs.exit('r-worker-0-0', 0);
     await runs.status({ phase: 'Succeeded' });
     expect([waits.created, runs.created]).toEqual([[], ['r-worker-0-0']]);
@@ -221,6 +230,18 @@ describeWithCrds("Kueue's queues", () => {
         expect(stage.created).toEqual(['r-worker-0-0']);
       },
     );
+
+    if (USES_UPSTREAM_CRDS)
+      scenario("made from each of Kueue's examples gets a Workload in its queue", async (stage) => {
+        const submitted = exampleJobs().map(async (source, i) => {
+          const { metadata, ...made } = load(source).runs[0].manifest;
+          await create(stage, { ...made, metadata: { labels: metadata.labels, name: `e${i}` } });
+          const { spec } = await workloadIn(stage, (one) => one.metadata.ownerReferences[0].name === `e${i}`);
+          expect(spec.queueName).toBe(metadata.labels['kueue.x-k8s.io/queue-name']);
+        });
+        await Promise.all(submitted);
+        expect(stage.created).toEqual([]);
+      });
 
     scenario('names a priority class that does not exist', async (stage) => {
       await create(stage, queued({}, { labels: { ...QUEUED, 'kueue.x-k8s.io/priority-class': 'top' } }));

@@ -1,5 +1,8 @@
-/** The statuses that Kueue writes on a Workload, for tests that play it. */
+/** For tests that play Kueue: the statuses that it writes on a Workload, and its examples. */
+import { readdirSync, readFileSync } from 'node:fs';
+import { parseAllDocuments } from 'yaml';
 import { formatTime } from '../../src/util/time.ts';
+import { upstream } from './needs.ts';
 
 export const QUEUED = { 'kueue.x-k8s.io/queue-name': 'team' };
 
@@ -45,3 +48,13 @@ export const conditionOf = (workload, type: string) => {
   const found = workload?.status?.conditions?.find((one) => one.type === type);
   return found && `${found.status} ${found.reason}`;
 };
+
+export const exampleJobs = () =>
+  ['examples', 'more-examples']
+    .flatMap((folder) =>
+      readdirSync(upstream(folder, 'kueue'), { recursive: true, encoding: 'utf8' })
+        .filter((name) => name.endsWith('.yaml'))
+        .flatMap((name) => parseAllDocuments(readFileSync(upstream(folder, 'kueue', name), 'utf8'))),
+    )
+    .map((document) => document.toJS())
+    .filter((object) => /Job/.test(object?.kind));

@@ -1,5 +1,5 @@
 /** A role as one of a Workload's pod sets, and what its pods get from an admission. */
-import type { Container, PodSpec } from '../../../api/kubernetes.ts';
+import type { PodSpec } from '../../../api/kubernetes.ts';
 import { KUEUE, KUEUE_GROUP, kueueMarks, type PodSet, type Workload } from '../../../api/kueue.ts';
 import { LABELS } from '../../../api/names.ts';
 import { parseQuantity } from '../../../api/quantity.ts';
@@ -69,25 +69,23 @@ function topologyRequestOf({ template: { metadata } }: Role): Record<string, unk
   };
 }
 
+/**
+ * A Workload's schema is stricter than a pod's. It allows no repeats in these lists, which admission does not read,
+ * and takes a quantity such as 0.5 only as text.
+ */
+function inWorkloadForm(spec: PodSpec): PodSpec {
+  const edit = (key: string, value: unknown): unknown => {
+    if (Array.isArray(value) && ['env', 'imagePullSecrets', 'hostAliases'].includes(key)) return undefined;
+    return typeof value === 'number' && !Number.isInteger(value) ? String(value) : value;
+  };
+  return JSON.parse(JSON.stringify(spec, edit)) as PodSpec;
+}
+
 export function podSetFor({ role, count, memory, offSpot }: RoleNeed, autopilot?: boolean): PodSet {
   const { metadata: { labels, annotations } = {}, spec: own } = role.template;
-  const spec = withMemory(offSpot ? avoidingSpot(own, autopilot) : own, memory);
-  // A pod may repeat a variable, and a Workload may not.
-  const withoutEnv = (containers: Container[]): Container[] =>
-    containers.map((container) => ({ ...container, env: undefined }));
-  return {
-    name: role.name,
-    count,
-    template: {
-      metadata: { labels, annotations },
-      spec: {
-        ...spec,
-        containers: withoutEnv(spec.containers),
-        initContainers: spec.initContainers && editList(spec.initContainers, withoutEnv),
-      },
-    },
-    topologyRequest: topologyRequestOf(role),
-  };
+  const spec = inWorkloadForm(withMemory(offSpot ? avoidingSpot(own, autopilot) : own, memory));
+  const template = { metadata: { labels, annotations }, spec };
+  return { name: role.name, count, template, topologyRequest: topologyRequestOf(role) };
 }
 
 export function flavorsOf({ status }: Workload, podSet?: string): string[] {

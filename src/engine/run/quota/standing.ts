@@ -69,7 +69,11 @@ function whyNotAdmitted(quota: Quota): Withdrawal {
     : trueCondition(status, 'Evicted')?.message;
   if (spec.active === false) {
     const why = evicted ?? 'The workload is deactivated';
-    const message = `Kueue's queue ${queue} will not admit it: ${why}. To go on, set spec.active to true on the Workload ${metadata.name}.`;
+    // While this holds, Kueue deactivates the Workload again at once.
+    const remedy = trueCondition(status, 'DeactivationTarget')
+      ? 'use holdfast cancel, and then holdfast retry'
+      : `set spec.active to true on the Workload ${metadata.name}`;
+    const message = `Kueue's queue ${queue} will not admit it: ${why}. To go on, ${remedy}.`;
     return { reason: 'WorkloadInactive', message, kueue: { evicted: why } };
   }
   const reserved = status?.conditions?.find(({ type }) => type === 'QuotaReserved');
