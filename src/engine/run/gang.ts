@@ -9,7 +9,7 @@ import { leastPods } from './packs/assign.ts';
 import { isAdmitted } from './role-order.ts';
 import { doneIndexes, isRestarting, scopeOf } from './scopes/index.ts';
 import { isDrained } from './work-queue.ts';
-import type { GangNeed, Member, Obstacle, World } from './world.ts';
+import type { GangNeed, Member, Wait, World } from './world.ts';
 
 /** What must still be placed together. Undefined if the Run is no gang. */
 export function gangNeed(spec: RunSpec, ledger: Ledger, ownerGone = false): GangNeed | undefined {
@@ -37,7 +37,7 @@ export function gangNeed(spec: RunSpec, ledger: Ledger, ownerGone = false): Gang
 
 export interface GangWatch {
   /** The gang has given its nodes back, and waits to try again. */
-  obstacle?: Obstacle;
+  obstacle?: Wait;
   /** To add to whatever else explains the wait. */
   detail?: string;
   wakeAt: number;

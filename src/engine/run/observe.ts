@@ -8,11 +8,11 @@ import type { RunContext } from '../../verdict/evidence.ts';
 import { startProblem } from '../../verdict/start-problem.ts';
 import type { Ledger } from './ledger.ts';
 import { lostAt, stateOf } from './nodes.ts';
-import type { Member, Obstacle, World } from './world.ts';
+import type { Member, Wait, World } from './world.ts';
 
 export type Observation =
   | { ended: true; givenUp?: RunContext['givenUp']; permanent?: boolean }
-  | { ended: false; obstacle?: Obstacle; wakeAt?: number };
+  | { ended: false; obstacle?: Wait; wakeAt?: number };
 
 /** A kubelet still kills a force-deleted pod and reports how it ended, within about two seconds. */
 const FORCED_STOP_WAIT = 5000;
@@ -65,7 +65,7 @@ function hasWaitingContainer(pod: Pod): boolean {
   return pod.status?.containerStatuses?.some(({ state }) => state?.waiting) ?? false;
 }
 
-function silentNode(node: string, at: number, ledger: Ledger): Obstacle {
+function silentNode(node: string, at: number, ledger: Ledger): Wait {
   if (ledger.networkSuspect) {
     return {
       reason: 'NetworkSuspect',

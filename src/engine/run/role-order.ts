@@ -4,15 +4,15 @@ import type { Prerequisite, Role, RunSpec } from '../../api/run-spec.ts';
 import { plural } from '../../util/text.ts';
 import { type Ledger, roleLedger } from './ledger.ts';
 import { doneIndexes } from './scopes/index.ts';
-import type { Member, Obstacle } from './world.ts';
+import type { Member, Wait } from './world.ts';
 
 export function isAdmitted(ledger: Ledger, role: Role): boolean {
   return !role.after?.length || roleLedger(ledger, role.name).admitted;
 }
 
 /** Admits the roles whose turn has come, and says what the others wait for. */
-export function admitRoles(spec: RunSpec, ledger: Ledger, live: Member[]): Obstacle[] {
-  const obstacles: Obstacle[] = [];
+export function admitRoles(spec: RunSpec, ledger: Ledger, live: Member[]): Wait[] {
+  const obstacles: Wait[] = [];
   for (const role of spec.roles) {
     const entry = roleLedger(ledger, role.name);
     if (spec.suspend) entry.admitted = false;

@@ -10,13 +10,13 @@ import type { Ledger } from './ledger.ts';
 import { waitingForReports } from './packs/closing.ts';
 import type { Plan } from './plan.ts';
 import { isRestarting } from './scopes/index.ts';
-import type { Member, Obstacle, World } from './world.ts';
+import type { Member, Wait, World } from './world.ts';
 
 export interface Blockers {
   live: Member[];
   /** What holds up live members. */
-  members: Obstacle[];
-  roleOrder: Obstacle[];
+  members: Wait[];
+  roleOrder: Wait[];
   backingOff: Plan['backingOff'];
   gang: GangWatch;
 }
@@ -27,7 +27,7 @@ export function waitingFor(
   ledger: Ledger,
   blockers: Blockers,
   world: World,
-): Obstacle | undefined {
+): Wait | undefined {
   const { live } = blockers;
   if (ledger.closing) return waitingForReports(ledger.closing, live);
   if (spec.suspend) {
@@ -59,7 +59,7 @@ export function waitingFor(
     : { reason: 'GangForming', message: detail };
 }
 
-function groupRestart(live: Member[]): Obstacle {
+function groupRestart(live: Member[]): Wait {
   const example = live[0] ? `, such as ${live[0].pod.metadata.name}` : '';
   return {
     reason: 'GroupRestarting',
@@ -67,7 +67,7 @@ function groupRestart(live: Member[]): Obstacle {
   };
 }
 
-function unschedulable(live: Member[]): Obstacle | undefined {
+function unschedulable(live: Member[]): Wait | undefined {
   const refused = live.filter(
     ({ pod, info }) => !info.node && podCondition(pod, 'PodScheduled')?.status === 'False',
   );
@@ -79,7 +79,7 @@ function unschedulable(live: Member[]): Obstacle | undefined {
   };
 }
 
-function backoff(spec: RunSpec, { count, until }: Plan['backingOff']): Obstacle | undefined {
+function backoff(spec: RunSpec, { count, until }: Plan['backingOff']): Wait | undefined {
   if (count === 0) return undefined;
   const [one, many] = isSweep(spec) ? ['input', 'inputs'] : ['index', 'indexes'];
   return {
@@ -89,7 +89,7 @@ function backoff(spec: RunSpec, { count, until }: Plan['backingOff']): Obstacle 
 }
 
 /** Pods take a moment to start, which is worth a mention only while none runs or a Warning explains it. */
-function notStarted(live: Member[], world: World): Obstacle | undefined {
+function notStarted(live: Member[], world: World): Wait | undefined {
   const pending = live.filter(({ info }) => !info.running);
   const pod = pending[0]?.pod;
   if (!pod) return undefined;
@@ -113,7 +113,7 @@ function notStarted(live: Member[], world: World): Obstacle | undefined {
   };
 }
 
-function paused(spec: RunSpec, live: Member[]): Obstacle | undefined {
+function paused(spec: RunSpec, live: Member[]): Wait | undefined {
   const role = spec.roles.find(({ parallelism, replicas }) => parallelism === 0 && replicas > 0);
   if (!role || live.some((member) => member.role.purpose !== 'Serve')) return undefined;
   return { reason: 'ParallelismZero', message: `The parallelism of ${role.name} is 0.` };

@@ -6,6 +6,7 @@ import type { ResourceFlavor, Workload } from '../../api/kueue.ts';
 import type { LastProgress } from '../../api/run-progress.ts';
 import type { Role, RunSpec } from '../../api/run-spec.ts';
 import type { RunStatus } from '../../api/run-status.ts';
+import type { WaitingReason } from '../../api/waiting-reasons.ts';
 import type { Judgement, PodEvidence, RunContext } from '../../verdict/evidence.ts';
 import type { Attempts, RoleLedger } from './ledger.ts';
 import type { Steering } from './placement.ts';
@@ -19,8 +20,13 @@ export interface Obstacle {
   message: string;
 }
 
+/** An obstacle that a Run's status gives as the reason why it waits. */
+export interface Wait extends Obstacle {
+  reason: WaitingReason;
+}
+
 /** Why a Run's pods must all stop. */
-export interface Withdrawal extends Obstacle, Pick<RunContext, 'kueue'> {}
+export interface Withdrawal extends Wait, Pick<RunContext, 'kueue'> {}
 
 /** What is known of a Run's place in one of Kueue's queues. */
 export interface Quota {
@@ -32,7 +38,7 @@ export interface Quota {
   unknown?: boolean;
   flavors: ReadonlyMap<string, ResourceFlavor>;
   /** Why its Workload cannot be made or changed. */
-  problem?: Obstacle;
+  problem?: Wait;
 }
 
 /** How a pod differs from its template. */
@@ -126,7 +132,7 @@ export interface World {
   /** Attempts that cannot be made, since another pod has their name and is not worth waiting for. */
   takenNames?: readonly Start[];
   /** Why pods cannot be created. They are waited out, but for `InvalidTemplate` before the role's first pod. */
-  refusals?: readonly (Obstacle & { role?: string; start?: Start })[];
+  refusals?: readonly (Wait & { role?: string; start?: Start })[];
   /** A prerequisite wants the pods gone. They stop at no cost, as for a suspension, with this as the reason. */
   withdrawal?: Withdrawal;
   /** The installed gang scheduler that would place this Run's gang. */
@@ -231,7 +237,7 @@ export interface Count {
   /** Why an index, or the whole Run, was given up on. */
   givenUp: GiveUp[];
   /** What holds up live members. */
-  obstacles: Obstacle[];
+  obstacles: Wait[];
   wakeAt: number;
 }
 

@@ -4,7 +4,7 @@ import { KUEUE, KUEUE_MENDS, KUEUE_QUEUE, KUEUE_VERSION } from '../../api/kueue.
 import type { Run } from '../../api/run.ts';
 import { groupOf } from '../../api/job-kinds.ts';
 import { buildPod } from '../../engine/run/objects.ts';
-import type { Obstacle } from '../../engine/run/world.ts';
+import type { Wait } from '../../engine/run/world.ts';
 import { type Api, listAll, type Resource } from '../../kube/api.ts';
 import { PODS, PRIORITY_CLASSES } from '../../kube/resources.ts';
 import { messageOf } from '../../util/text.ts';
@@ -15,7 +15,7 @@ interface PriorityClass extends KubeObject {
   globalDefault?: boolean;
 }
 
-export const cannotQueue = (reason: keyof typeof KUEUE_MENDS, why: string): Obstacle => ({
+export const cannotQueue = (reason: keyof typeof KUEUE_MENDS, why: string): Wait => ({
   reason,
   message: `${why} ${KUEUE_MENDS[reason]}`,
 });
@@ -24,7 +24,7 @@ export const cannotQueue = (reason: keyof typeof KUEUE_MENDS, why: string): Obst
  * Kueue's configuration may be anywhere, so a dry run shows what it does: it gates a pod that names a queue,
  * unless it knows the pod's owner as a queued job. If it leaves all pods alone, it need not know Runs.
  */
-export async function probeKueue(api: Api, run: Run, queue: string): Promise<Obstacle | undefined> {
+export async function probeKueue(api: Api, run: Run, queue: string): Promise<Wait | undefined> {
   const [role] = run.spec.roles;
   if (!role) return undefined;
   const pod = buildPod(run, { role, index: 0, attempt: 0 }, [{ labels: { [KUEUE_QUEUE]: queue } }]);

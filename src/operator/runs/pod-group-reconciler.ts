@@ -8,7 +8,7 @@ import {
   podGroupPatch,
   podGroupSpec,
 } from '../../engine/run/pod-group.ts';
-import type { Actions, GangNeed, GangScheduler, Obstacle, PodPatch } from '../../engine/run/world.ts';
+import type { Actions, GangNeed, GangScheduler, Wait, PodPatch } from '../../engine/run/world.ts';
 import { schedulerKeys } from '../../formats/job-marks.ts';
 import { isNewer } from '../../kube/store.ts';
 import { messageOf } from '../../util/text.ts';
@@ -123,7 +123,7 @@ function fallback({ spec: { gang = {}, deadlines } }: Run): string {
 }
 
 /** Volcano expects no pods before its queue has room, so that no autoscaler buys nodes for them. */
-function queued({ metadata, spec, status }: PodGroup): Obstacle | undefined {
+function queued({ metadata, spec, status }: PodGroup): Wait | undefined {
   if (status?.phase && status.phase !== 'Pending') return undefined;
   const why = status?.conditions?.at(-1)?.message;
   return {

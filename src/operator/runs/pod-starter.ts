@@ -2,7 +2,7 @@ import { controllerOf, type Manifest, type Pod } from '../../api/kubernetes.ts';
 import { LABELS, podName } from '../../api/names.ts';
 import type { Run } from '../../api/run.ts';
 import { claimsOf, counts } from '../../engine/run/claims.ts';
-import type { Obstacle, Start } from '../../engine/run/world.ts';
+import type { Wait, Start } from '../../engine/run/world.ts';
 import { isAlreadyExists } from '../../kube/errors.ts';
 import { PODS } from '../../kube/resources.ts';
 import { doubling } from '../../util/clock.ts';
@@ -32,14 +32,14 @@ interface RoleQueue {
   window: number;
   busy: number;
   overdue: Set<Start>;
-  refusal?: Obstacle & { start: Start };
+  refusal?: Wait & { start: Start };
   refusals: number;
   /** The indexes that were refused go last, so that one bad pod does not hold up the others. */
   refused: Set<number>;
   cancelWait?: () => void;
 }
 
-function unanswered(role: string): Obstacle {
+function unanswered(role: string): Wait {
   return {
     reason: 'ApiUnavailable',
     message: `The creation of a pod of ${role} has had no answer for ${OVERDUE_SECONDS} s. An admission webhook may be hanging.`,
@@ -63,7 +63,7 @@ export class PodStarter {
     return [...this.#underWay.keys()];
   }
 
-  get refusals(): (Obstacle & { role: string; start?: Start })[] {
+  get refusals(): (Wait & { role: string; start?: Start })[] {
     return [...this.#queues].flatMap(([role, queue]) => {
       const refusal = queue.refusal ?? (queue.overdue.size > 0 && unanswered(role));
       return refusal ? { ...refusal, role } : [];
@@ -140,7 +140,7 @@ export class PodStarter {
     }
   }
 
-  #record(queue: RoleQueue, start: Start, refusal: Obstacle | undefined): void {
+  #record(queue: RoleQueue, start: Start, refusal: Wait | undefined): void {
     const { index } = start;
     const wasRefused = queue.refused.delete(index);
     if (!refusal) {
@@ -165,7 +165,7 @@ export class PodStarter {
     queue.refused.clear();
   }
 
-  async #create(run: Run, start: Start): Promise<Obstacle | undefined> {
+  async #create(run: Run, start: Start): Promise<Wait | undefined> {
     const { api } = this.#context;
     try {
       const made = await api.create(PODS, this.#hooks.podOf(run, start), { strict: true });
@@ -195,7 +195,7 @@ export class PodStarter {
   }
 
   /** Deletes a pod that admission has changed. Releasing it and trying again would pile up pods that nobody counts. */
-  async #discard(pod: Pod, { role }: Start): Promise<Obstacle> {
+  async #discard(pod: Pod, { role }: Start): Promise<Wait> {
     this.#hooks.leaving(pod);
     await this.#context.api.delete(PODS, pod.metadata, { preconditions: { uid: pod.metadata.uid } });
     return creationObstacle(

@@ -1,12 +1,12 @@
 import type { Run } from '../../api/run.ts';
 import type { Role } from '../../api/run-spec.ts';
-import type { Actions, Obstacle, PodPatch } from '../../engine/run/world.ts';
+import type { Actions, Wait, PodPatch } from '../../engine/run/world.ts';
 import { Backoff, type Clock } from '../../util/clock.ts';
 
 /** Something that a Run's pods depend on, such as their Service. The reconciler keeps a list of these. */
 export abstract class Prerequisite {
   /** While this is set, no pod starts, and the Run says that it waits for this. */
-  obstacle?: Obstacle;
+  obstacle?: Wait;
   /** Whether the obstacle also takes away the pods that run, at no cost to the Run. */
   stopsPods = false;
   readonly backoff = new Backoff(200, 10_000);
@@ -18,12 +18,12 @@ export abstract class Prerequisite {
     return {};
   }
 
-  protected settle(obstacle?: Obstacle): void {
+  protected settle(obstacle?: Wait): void {
     this.obstacle = obstacle;
     this.backoff.reset();
   }
 
-  protected backOff(clock: Clock, obstacle: Obstacle | undefined): void {
+  protected backOff(clock: Clock, obstacle: Wait | undefined): void {
     this.obstacle = obstacle;
     this.backoff.fail(clock.now());
   }

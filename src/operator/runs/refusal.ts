@@ -1,12 +1,13 @@
 import { messageOf } from '../../util/text.ts';
-import type { Obstacle } from '../../engine/run/world.ts';
+import type { WaitingReason } from '../../api/waiting-reasons.ts';
+import type { Obstacle, Wait } from '../../engine/run/world.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { FENCE_POLICY } from '../leadership/fence.ts';
 
 const BY_ADMISSION =
   /admission webhook|ValidatingAdmissionPolicy|failed calling webhook|violates PodSecurity/;
 
-const KNOWN_REFUSALS: [RegExp, string][] = [
+const KNOWN_REFUSALS: [RegExp, WaitingReason][] = [
   [/exceeded quota|failed quota|insufficient quota|status unknown for quota/, 'QuotaExceeded'],
   [/no PriorityClass with name/, 'PriorityClassMissing'],
   [/error looking up service account/, 'ServiceAccountMissing'],
@@ -14,7 +15,7 @@ const KNOWN_REFUSALS: [RegExp, string][] = [
 ];
 
 /** Only the API server's own validation is final: whatever else refuses today may allow tomorrow. */
-function reasonOf(error: unknown): string {
+function reasonOf(error: unknown): WaitingReason {
   if (!(error instanceof ApiError)) return 'ApiUnavailable';
   // The API server learns of a new leader a moment after the leader does.
   if (error.message.includes(`'${FENCE_POLICY}'`)) return 'ApiUnavailable';
@@ -29,7 +30,7 @@ function reasonOf(error: unknown): string {
 }
 
 /** The pod's name is left out, so that the status does not change with each try. */
-export function creationRefusal(role: string, error: unknown): Obstacle {
+export function creationRefusal(role: string, error: unknown): Wait {
   const cause = messageOf(error).replace(
     /^(pods ".*?" is forbidden|Pod ".*?" is invalid|Pod in version "v1" cannot be handled as a Pod): /,
     '',
@@ -37,7 +38,7 @@ export function creationRefusal(role: string, error: unknown): Obstacle {
   return creationObstacle(reasonOf(error), role, cause);
 }
 
-export function creationObstacle(reason: string, role: string, cause: string): Obstacle {
+export function creationObstacle(reason: WaitingReason, role: string, cause: string): Wait {
   return { reason, message: `Pods of ${role} cannot be created: ${cause}` };
 }
 

@@ -10,7 +10,7 @@ import { skipsName } from '../../engine/run/claims.ts';
 import { actionsBeforeSave, decide } from '../../engine/run/decide.ts';
 import { buildPod } from '../../engine/run/objects.ts';
 import { chooseGangScheduler } from '../../engine/run/pod-group.ts';
-import type { Actions, Decision, Obstacle, Retirement, Start, World } from '../../engine/run/world.ts';
+import type { Actions, Decision, Wait, Retirement, Start, World } from '../../engine/run/world.ts';
 import { refOf, statusPatch } from '../../kube/api.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { PODS, RUNS } from '../../kube/resources.ts';
@@ -213,7 +213,7 @@ export class RunReconciler {
     return !this.#mustReread;
   }
 
-  #obstacles(): Obstacle[] {
+  #obstacles(): Wait[] {
     return this.#prerequisites.flatMap(({ obstacle }) => obstacle ?? []);
   }
 

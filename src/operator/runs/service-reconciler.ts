@@ -3,7 +3,7 @@ import { controllerOf, type Manifest } from '../../api/kubernetes.ts';
 import { isAdopted, isOrphaned, runOf } from '../../api/ownership.ts';
 import type { Run } from '../../api/run.ts';
 import { servicesOf } from '../../engine/run/services.ts';
-import type { Actions, Obstacle } from '../../engine/run/world.ts';
+import type { Actions, Wait } from '../../engine/run/world.ts';
 import { keyOf } from '../../kube/api.ts';
 import { isAlreadyExists } from '../../kube/errors.ts';
 import { SERVICES } from '../../kube/resources.ts';
@@ -47,7 +47,7 @@ export class ServiceReconciler extends Prerequisite {
     );
     if (missing.size === 0 || isOrphaned(run)) return this.settle();
     if (this.backoff.isWaiting(clock.now())) return;
-    let refusal: Obstacle | undefined;
+    let refusal: Wait | undefined;
     await Promise.all(
       [...missing].map(([name, build]) =>
         this.#limit(async () => {
@@ -81,7 +81,7 @@ function hasPeers({ spec: { roles } }: Run): boolean {
   return size > 1 && roles.some(({ template }) => !template.spec.subdomain);
 }
 
-function serviceRefusal(name: string, error: unknown): Obstacle {
+function serviceRefusal(name: string, error: unknown): Wait {
   const remedy = 'A Run whose pods need no DNS names can set spec.service to None.';
   return isAlreadyExists(error)
     ? {

@@ -11,7 +11,7 @@ import {
   workloadName,
   type WorkloadWrite,
 } from '../../engine/run/quota/workload.ts';
-import type { Actions, Obstacle, Quota, Standing } from '../../engine/run/world.ts';
+import type { Actions, Wait, Quota, Standing } from '../../engine/run/world.ts';
 import { keyOf } from '../../kube/api.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { RUNS } from '../../kube/resources.ts';
@@ -120,7 +120,7 @@ export class WorkloadReconciler extends Prerequisite {
     return ownWrite(run, workload, standing, this.#context.clock.now());
   }
 
-  async #create(run: Run, standing: Standing): Promise<Obstacle | undefined> {
+  async #create(run: Run, standing: Standing): Promise<Wait | undefined> {
     const { api } = this.#context;
     const { workloads, kinds } = this.#kueue;
     const { resource } = workloads;

@@ -6,7 +6,7 @@ import { formatTime } from '../../../util/time.ts';
 import { type NodeFault, usesAccelerator } from '../../../verdict/node-health.ts';
 import type { Ledger } from '../ledger.ts';
 import { isPinned, keptOffBy, MAX_AVOIDED } from '../placement.ts';
-import type { Member, Obstacle, Start, World } from '../world.ts';
+import type { Member, Wait, Start, World } from '../world.ts';
 import { faultyNodes } from './faults.ts';
 import { evidenceOf, isKeptOff, type NodeRecord, sameSlot, spreadOf } from './record.ts';
 
@@ -60,7 +60,7 @@ function swapMembers(starts: Start[], record: NodeRecord): void {
 }
 
 /** Why pods that the scheduler has refused are not on the nodes that the Run keeps off. */
-export function waitingForNodes(ledger: Ledger, live: Member[], world: World): Obstacle | undefined {
+export function waitingForNodes(ledger: Ledger, live: Member[], world: World): Wait | undefined {
   const refused = live.filter(
     ({ pod, info }) =>
       !info.node &&

@@ -7,7 +7,7 @@ import { stopAtEnd } from '../cancel.ts';
 import type { Ledger } from '../ledger.ts';
 import { OVERDUE_AFTER } from '../observe.ts';
 import type { Outcome } from '../outcome.ts';
-import type { Member, Obstacle } from '../world.ts';
+import type { Member, Obstacle, Wait } from '../world.ts';
 
 const reporters = (live: Member[]): Member[] => live.filter(({ pod, info }) => info.node && packOf(pod));
 
@@ -36,7 +36,7 @@ export function afterReports(
   return undefined;
 }
 
-export function waitingForReports(outcome: Obstacle, live: Member[]): Obstacle {
+export function waitingForReports(outcome: Obstacle, live: Member[]): Wait {
   const pods = plural(reporters(live).length, 'pod has', 'pods have');
   return {
     reason: 'Stopping',

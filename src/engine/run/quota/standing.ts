@@ -8,7 +8,7 @@ import { IndexSet } from '../../../util/index-set.ts';
 import type { Ledger } from '../ledger.ts';
 import { partitionPods } from '../members.ts';
 import { avoidsSpot } from '../off-spot.ts';
-import type { Obstacle, PodPatch, Quota, RoleNeed, Shape, Standing, Withdrawal, World } from '../world.ts';
+import type { Wait, PodPatch, Quota, RoleNeed, Shape, Standing, Withdrawal, World } from '../world.ts';
 import { needOf, shapeOf, unusualIndexes, worksApart } from './need.ts';
 import {
   admissionPatch,
@@ -154,6 +154,6 @@ export function withStanding(spec: RunSpec, ledger: Ledger, world: World): World
   const [role] = spec.roles;
   const held = role && !standing.obstacle && allowanceOf(spec, ledger, role, standing).held.size > 0;
   const message = `Some indexes need more memory or other nodes than Kueue has admitted. The queue ${standing.quota.queue} is asked for that once the others have finished.`;
-  const obstacle: Obstacle | undefined = held ? { reason: 'Queued', message } : standing.obstacle;
+  const obstacle: Wait | undefined = held ? { reason: 'Queued', message } : standing.obstacle;
   return obstacle ? { ...world, refusals: [...(world.refusals ?? []), obstacle] } : world;
 }
