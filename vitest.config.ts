@@ -11,6 +11,8 @@ export const SLOW = [
   'test/install/uninstall.test.ts',
   'test/adoption/conformance/jobs.test.ts',
   'test/sandbox/command.test.ts',
+  'test/manual/tutorial.test.ts',
+  'test/manual/rollout.test.ts',
   'test/operator/no-invented-endings.test.ts',
   'test/cli/examples.test.ts',
   'test/upgrade/upgrade.test.ts',

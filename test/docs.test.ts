@@ -4,6 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { parseDispatcherSpec } from '../src/api/dispatcher.ts';
 import { parseRunSpec } from '../src/api/run.ts';
+import { WAITING_REASONS } from '../src/api/waiting-reasons.ts';
 import { crds } from '../src/install/crds.ts';
 import { invocationsIn, parseOnly } from './support/invocations.ts';
 import { root } from './support/needs.ts';
@@ -60,6 +61,11 @@ it('the API reference is current', () => {
 
 it('the README lists every page', () => {
   expect(pages.slice(1).filter((page) => !read('README.md').includes(`(${page})`))).toEqual([]);
+});
+
+it('Troubleshooting has a remedy for every reason for which a Run can wait, and for no other', () => {
+  const remedies = read('docs/troubleshooting.md').matchAll(/^\| `(\w+)` \| [^|]+ \| [^|]+ \|$/gm);
+  expect([...remedies].map(([, reason]) => reason).sort()).toEqual(WAITING_REASONS.toSorted());
 });
 
 const anchorsOf = (page: string) =>
