@@ -18,6 +18,7 @@ import {
 import { casePath, caseText, holdfast, job, task, template, volcano } from '../formats/support.ts';
 import { schemalessCrd } from '../support/builders.ts';
 import { describeCluster, startTestCluster, type TestCluster } from '../support/cluster.ts';
+import { defineKind } from '../support/stage.ts';
 import { describeWithCrds, installOtherCrds } from '../support/other-crds.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'holdfast-check-'));
@@ -242,6 +243,17 @@ describeCluster('holdfast check on a cluster', () => {
       ]);
     });
 
+    it("reads Argo's templates, which no pod shows yet", async () => {
+      await defineKind(cluster, 'argoproj.io/v1alpha1', 'WorkflowTemplate');
+      const spec = { templates: [{ name: 'load', container: {}, retryStrategy: { limit: 3 } }] };
+      await create(
+        'steps',
+        object('v1', 'Namespace', 'steps'),
+        object('argoproj.io/v1alpha1', 'WorkflowTemplate', 'etl', { spec }),
+      );
+      expect(summary('-n', 'steps')).toContain('fails-on-lost-pod WorkflowTemplate/etl');
+    });
+
     it('finds what is left of a hand-over, ScaledJobs that lean on Holdfast, and kinds that it cannot read', async () => {
       const scaledJob = (name: string, metadata: object, rollout?: object) =>
         object(
@@ -258,7 +270,7 @@ describeCluster('holdfast check on a cluster', () => {
           metadata,
         );
       const ownerReferences = [
-        { apiVersion: 'ray.io/v1', kind: 'RayCluster', name: 'ray', uid: 'u', controller: true },
+        { apiVersion: 'example.com/v1', kind: 'Farm', name: 'ray', uid: 'u', controller: true },
       ];
       await create(
         'left',
@@ -278,7 +290,7 @@ describeCluster('holdfast check on a cluster', () => {
       );
       expect(summary('-n', 'left')).toEqual(
         expect.arrayContaining([
-          'kind-not-inspected RayCluster/ray',
+          'kind-not-inspected Farm/ray',
           'scaledjob-rollout ScaledJob/missed',
           'scaledjob-leans-on-webhook ScaledJob/made',
           'job-without-controller Job/tiles',
