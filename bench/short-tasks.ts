@@ -89,10 +89,14 @@ async function race({ api, kubeconfig, hostPath, folder }: Place, { parallelism,
       await operator.result;
     },
   ];
-  say(`${cpus().length} cores of ${cpus()[0].model}; ${parallelism} pods at once, up to ${PER_POD} indexes in each`);
+  say(
+    `${cpus().length} cores of ${cpus()[0].model}; ${parallelism} pods at once, up to ${PER_POD} indexes in each`,
+  );
   for (let round = 0; round < ROUNDS; round++) {
     for (const turn of round % 2 ? turns.toReversed() : turns) await turn();
-    say(`  round ${round + 1}: tuned Job ${rates.job[round].toFixed(1)}, Holdfast ${rates.many[round].toFixed(0)}`);
+    say(
+      `  round ${round + 1}: tuned Job ${rates.job[round].toFixed(1)}, Holdfast ${rates.many[round].toFixed(0)}`,
+    );
   }
   const ratios = (ours: number[]) => ours.map((one, round) => one / rates.job[round]);
   say(`tasks a second, as the median and range of ${ROUNDS} rounds:`);

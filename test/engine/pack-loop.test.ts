@@ -159,7 +159,9 @@ const loopUnder = (shell: string) => () => {
   });
 
   it("does not take an earlier index's message for a later one's", async () => {
-    const { report } = await run(podOf(script('[ $HOLDFAST_INDEX = 0 ] && echo holdfast:done >> "$MESSAGE"')));
+    const { report } = await run(
+      podOf(script('[ $HOLDFAST_INDEX = 0 ] && echo holdfast:done >> "$MESSAGE"')),
+    );
     expect(report).toMatchObject({ index: 1, message: undefined });
   });
 

@@ -49,9 +49,14 @@ export function startChecker(world: World, report: Report): void {
     Node: (before, after) => nodes.changed(before, after),
     PodGroup: (_before, after) => after && gangs.groupChanged(after),
   };
-  world.server.storage.subscribe(({ resource, before, after }: Write) =>
-    checks[resource.kind]?.(before, after),
-  );
+  world.server.storage.subscribe(({ resource, before, after }: Write) => {
+    try {
+      checks[resource.kind]?.(before, after);
+    } catch (error) {
+      // The operator would take it for the server's, and carry on.
+      report(`the checker failed: ${error.stack}`);
+    }
+  });
   if (world.isSteady) watchDelays(world, runs, report);
 }
 

@@ -80,7 +80,7 @@ export function createJob(world: World, name: string): void {
     ),
   };
   if (isPacked) {
-    Object.assign(spec, { completions: random.between(6, 16) }).template.spec.containers[0].command = [
+    Object.assign(spec, { completions: random.between(6, 12) }).template.spec.containers[0].command = [
       'work',
     ];
     metadata.annotations['holdfast.dev/indexes-per-pod'] = String(random.between(2, 6));

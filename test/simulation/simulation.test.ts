@@ -42,8 +42,13 @@ const MUST_OCCUR = [
   ['healed: LeftSpot', 'healed: BackToSpot'],
 ].flat();
 
-/** What the usual seeds may well miss, each with the fault that brings it about in a group. */
-const RARE = { 'gang gave its nodes back': 'no room for a pod', 'group stalled': 'program hung' };
+/** What the usual seeds may well miss, each with the kind of work and the faults that bring it about. */
+const RARE = {
+  'gang gave its nodes back': ['Group', 'no room for a pod'],
+  'group stalled': ['Group', 'program hung'],
+  'flood of output': ['Packed', 'program hung;flood of output'],
+  'report overwritten': ['Packed', 'out of memory;report overwritten'],
+};
 
 function simulate(...args: (string | number)[]): Promise<{ code: number; results: Result[] }> {
   const command = [join(root, 'test/simulation/main.js'), '--json', ...args.map(String)];
@@ -72,8 +77,8 @@ describe(`the operator under the faults of ${SEEDS} seeds`, () => {
 
   it.each(Object.entries(RARE))(
     'keeps them in seeds where "%s" occurs',
-    async (kind, fault) => {
-      const narrowed = ['--kind', 'Group', '--only', fault, '--steady', '--seeds', 10];
+    async (kind, [work, faults]) => {
+      const narrowed = ['--kind', work, '--only', faults, '--steady', '--seeds', work === 'Packed' ? 5 : 10];
       const tried: Result[] = [];
       while (tried.length < SEEDS && !tried.some(({ seen }) => seen[kind]))
         tried.push(...(await simulate(...narrowed, '--from', tried.length + 1)).results);

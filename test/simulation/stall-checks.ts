@@ -9,8 +9,9 @@ export function checkStalls(world: World, before, { metadata, spec, status }, re
     .filter(({ runUid }) => runUid === metadata.uid)
     .toSorted((a, b) => a.attempt - b.attempt);
   const earlier = slots(before?.status, 'stalled');
+  // When a packed pod ends, its mark passes to the index that it had reached, and a final status may keep that.
   const marked = slots(status, 'stalled')
-    .filter((slot) => !earlier.includes(slot))
+    .filter((slot) => !earlier.includes(slot) && !hasEnded(status))
     .map((slot) => lives.findLast((life) => slotOf(life) === slot));
   const areTogether =
     spec.restartScope !== 'Pod' || spec.gang || spec.roles.some(({ purpose }) => purpose !== 'Work');

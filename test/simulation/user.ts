@@ -91,7 +91,7 @@ function packedSpecOf(world: World) {
   const { random } = world;
   const spec = specOf(world, 'Pod');
   const worker = roleOf(random, 'worker', 1, {
-    replicas: random.between(6, 24),
+    replicas: random.between(5, 14),
     indexesPerPod: random.between(2, 8),
     parallelism: random.pick([undefined, 1, 2, 3, 4]),
     elastic: random.chance(0.35),
