@@ -96,7 +96,7 @@ export function assemble(context: Context, options: OperatorOptions): Parts {
 
   const totals = new TotalsKeeper(
     context,
-    { clusterState, incidents, filer, pods: [others.cache, ...controllers.pods] },
+    { clusterState, incidents, recorder, filer, pods: [others.cache, ...controllers.pods] },
     options,
   );
 

@@ -10,9 +10,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as work } from 'node:timers/promises';
 import { expect, it } from 'vitest';
+import { isFinished } from '../../src/api/kubernetes.ts';
+import { isTracked } from '../../src/api/ownership.ts';
 import { installCrds } from '../../src/install/crds.ts';
 import { listAll } from '../../src/kube/api.ts';
-import { INCIDENTS, RUNS } from '../../src/kube/resources.ts';
+import { INCIDENTS, NODES, PODS, RUNS } from '../../src/kube/resources.ts';
 import { groupBy } from '../../src/util/grouping.ts';
 import { totalLoss } from '../../src/verdict/account/losses.ts';
 import { inDefault, sh } from '../sandbox/pods.ts';
@@ -20,11 +22,27 @@ import { describeCluster, startTestSandbox } from '../support/cluster.ts';
 import { holdfast } from '../support/command.ts';
 import { eventually, startTestOperator } from '../support/stage.ts';
 
-const PODS = 6;
+const SIZE = 6;
 const WORK = 20_000;
-const WAVES = [
-  ['reclaim', 'drain', 'deleteNode'],
-  ['deleteNode', 'reclaim', 'drain'],
+const WAVES = 2;
+
+/**
+ * Churn's own reclaim and deletion stop the machine first, and on a busy one delete its Node many seconds later. Nothing
+ * in a cluster shows that gap, so these leave none.
+ */
+const DISRUPTIONS = [
+  (sandbox, name: string) => sandbox.disrupt('drain', name),
+  async ({ api, fleet }, name: string) => {
+    const taints = [{ key: 'aws-node-termination-handler/spot-itn', effect: 'NoSchedule' }];
+    await api.patch(NODES, { name }, { spec: { taints } }, { type: 'merge' });
+    await eventually(async () =>
+      (await listAll(api, PODS, { fieldSelector: `spec.nodeName=${name}` })).every(
+        (pod) => isFinished(pod) && !isTracked(pod),
+      ),
+    );
+    await Promise.all([fleet.terminate(name), api.delete(NODES, { name })]);
+  },
+  ({ api, fleet }, name: string) => Promise.all([fleet.terminate(name), api.delete(NODES, { name })]),
 ];
 
 /** One line for each tick, since a node that dies gives no warning. Nothing here starts a process. */
@@ -48,7 +66,7 @@ linger; note done`;
 const JOBS = {
   single: {},
   group: { spec: { restartScope: 'Group' } },
-  packed: { role: { replicas: 2 * PODS, parallelism: PODS, indexesPerPod: 2 } },
+  packed: { role: { replicas: 2 * SIZE, parallelism: SIZE, indexesPerPod: 2 } },
   saving: { spec: { progress: { checkpointPattern: '^saved$' } } },
 };
 
@@ -83,7 +101,7 @@ describeCluster('under churn', () => {
       const folder = mkdtempSync(join(tmpdir(), 'holdfast-account-'));
       const journals = mkdtempSync(join(folder, 'journals-'));
       onTestFinished(() => rmSync(folder, { recursive: true }));
-      const sandbox = await startTestSandbox({ nodes: WAVES[0].length });
+      const sandbox = await startTestSandbox({ nodes: DISRUPTIONS.length });
       onTestFinished(() => sandbox.stop());
       const { api, fleet, kubeconfig } = sandbox;
       await installCrds(api);
@@ -93,7 +111,7 @@ describeCluster('under churn', () => {
         sh('', { command: ['bash', '-c', TASK], env: [{ name: 'JOURNALS', value: journals }] }),
       ];
       for (const [name, { spec, role }] of Object.entries(JOBS)) {
-        const roles = [{ name: 'worker', replicas: PODS, template: { spec: { containers } }, ...role }];
+        const roles = [{ name: 'worker', replicas: SIZE, template: { spec: { containers } }, ...role }];
         const metadata = { ...inDefault(name), labels: { team: name } };
         await api.create(RUNS, {
           apiVersion: 'holdfast.dev/v1',
@@ -105,10 +123,10 @@ describeCluster('under churn', () => {
       const runs = () => listAll(api, RUNS);
       const allRun = () =>
         eventually(async () =>
-          (await runs()).every(({ status }) => status.running === PODS && !status.roles[0].terminating),
+          (await runs()).every(({ status }) => status.running === SIZE && !status.roles[0].terminating),
         );
 
-      for (const kinds of WAVES) {
+      for (let wave = 0; wave < WAVES; wave++) {
         await allRun();
         const worked = work(WORK);
         await operator.kill();
@@ -117,7 +135,7 @@ describeCluster('under churn', () => {
         const doomed = fleet.nodes.map(({ name }) => name);
         await sandbox.kubectl(['cordon', ...doomed]);
         await Promise.all(doomed.map((name) => fleet.add(fleet.labelsOf(name))));
-        await Promise.all(doomed.map((name, i) => sandbox.disrupt(kinds[i], name)));
+        await Promise.all(doomed.map((name, i) => DISRUPTIONS[i](sandbox, name)));
       }
       await allRun();
       await work(WORK * 1.5);

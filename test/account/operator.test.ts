@@ -292,6 +292,37 @@ describeCluster('the account', () => {
     },
   );
 
+  it.concurrent("stops counting another controller's pod that lingers on a dead node", async (t) => {
+    const { stage, hasRun, reported } = await openAccount(cluster, t.onTestFinished);
+    const pod = await stage.job('cut-off', { podSpec: { terminationGracePeriodSeconds: 1 } });
+    await hasRun(pod, 500);
+    await stage.setNode('Unknown');
+    await stage.api.delete(PODS, stage.ref(pod));
+    const { lost } = (await stage.incident(pod, { cause: 'NodeLost' })).spec;
+    await reported(({ total }) => expect(total).toMatchObject({ useful: { seconds: 0 }, lost }));
+  });
+
+  it.concurrent('counts as lost a success that its job forgets and runs again', async (t) => {
+    const kind = await defineKind(cluster, 'batch.volcano.sh/v1alpha1', 'Job');
+    const { stage, hasRun, reported } = await openAccount(cluster, t.onTestFinished);
+    const job = await stage.api.create(kind, {
+      apiVersion: kind.apiVersion,
+      kind: kind.kind,
+      metadata: stage.ref('render'),
+    });
+    const pod = {
+      metadata: { ...stage.ref('task'), ...ownedBy(job) },
+      spec: { ...gpuPod, restartPolicy: 'Never' },
+    };
+    await stage.api.create(PODS, pod);
+    await hasRun('task', 500);
+    await stage.exit('task', 0);
+    const lost = { seconds: seconds(await stage.pod('task')) };
+    await stage.api.delete(PODS, pod.metadata);
+    await stage.api.create(PODS, pod);
+    await reported(({ rows }) => expect(rows).toMatchObject([{ key: 'Completed', lost }]), '--by=cause');
+  });
+
   it.concurrent('counts a restart in place, which has no Incident, as the status does', async (t) => {
     const { stage, hasRun, reported } = await openAccount(cluster, t.onTestFinished);
     await stage.submit({ roles: [role({ template: template({ restartPolicy: 'OnFailure' }) })] });

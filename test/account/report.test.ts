@@ -60,11 +60,11 @@ describe('a report', () => {
         gpu: spot saved 180.00 USD and reclaims threw away 10.00 USD, a gain of 170.00 USD.
 
       What would save most:
-        1. Up to 15.00 USD (5h of GPU time) in the namespace b.
+        1. Up to 15.00 USD (5h of GPU time and 20h of CPU time) in the namespace b.
            Keep the autoscaler off these jobs: label the namespace holdfast.dev/protect=true, and leave a Run's protection at Autoscalers.
-        2. Up to 10.00 USD (10h of GPU time) in the namespace a.
+        2. Up to 10.00 USD (10h of GPU time and 40h of CPU time) in the namespace a.
            Save checkpoints, and name the log line that says so in the annotation holdfast.dev/checkpoint-pattern. A pod is interrupted every 20h on average. If a save takes 1m, checkpoint about every 49m.
-        3. Up to 6.00 USD (2h of GPU time) in the namespace b.
+        3. Up to 6.00 USD (2h of GPU time and 8h of CPU time) in the namespace b.
            Lift protection from the jobs that are short or save checkpoints. holdfast status -n b lists the nodes that they hold."
     `);
   });

@@ -74,9 +74,9 @@ describe('a day', () => {
     expect(causes(saved(day, at(9), {}))).toEqual(['SpotReclaimed 3600']);
   });
 
-  it("does not let an observer's save pass over a Run's pods", () => {
+  it("leaves a Run's pods to the operator that runs them, and not to an observer", () => {
     const [ofRun, ofJob] = [span(at(0), undefined, { isOfRun: true }), span(at(0))];
-    const day = saved(emptyDay(START), at(2), { spans: [ofJob], term: { observeOnly: true } });
+    const day = saved(emptyDay(START), at(2), { spans: [ofRun, ofJob], term: { observeOnly: true } });
     expect(hoursIn(saved(day, at(3), { spans: [ofRun, ofJob] }))).toEqual([6, 0]);
   });
 

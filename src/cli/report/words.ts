@@ -76,12 +76,12 @@ export function spotWords({ pool, saved, thrownAway, net }: SpotBalance, currenc
 }
 
 export function savingWords({ subject, saves, money: amount }: Advice, currency?: string): string {
-  const [unit, seconds] = saves.gpuSeconds
-    ? ['GPU', saves.gpuSeconds]
-    : saves.cpuSeconds
-      ? ['CPU', saves.cpuSeconds]
-      : ['pod', saves.seconds];
-  const time = `${hours(seconds)} of ${unit} time`;
+  const { seconds, cpuSeconds, gpuSeconds } = saves;
+  const parts = [
+    gpuSeconds > 0 && `${hours(gpuSeconds)} of GPU time`,
+    cpuSeconds > 0 && `${hours(cpuSeconds)} of CPU time`,
+  ];
+  const time = parts.filter(Boolean).join(' and ') || `${hours(seconds)} of pod time`;
   return amount === undefined
     ? `Up to ${time} in the ${subject}`
     : `Up to ${money(amount, currency)} (${time}) in the ${subject}`;

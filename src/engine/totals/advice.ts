@@ -80,6 +80,12 @@ const CHANGES: Change[] = [
     words: (name) => `Mend the programs that fail. holdfast why -n ${name} gives their errors.`,
   },
   {
+    type: 'KeepNodes',
+    causes: ['Completed'],
+    words: () =>
+      `Finished work ran again once its pods were removed. Run these jobs with Holdfast, or label them ${LABELS.keepNodes}=true.`,
+  },
+  {
     type: 'RepairNodes',
     causes: ['NodeFault'],
     isForPool: true,

@@ -84,8 +84,12 @@ function ofLoss({ heading, lost, from, until }: IncidentLoss, start: number): En
 type DayMarks = Pick<Day, 'start' | 'watches'>;
 
 /** What a day lacks for good, and the losses that it holds only until they settle. */
-export function newsFor(day: DayMarks, { spans, losses, now }: Findings): Pick<Day, 'settled' | 'recent'> {
-  const settled = spans.flatMap((span) => ofSpan(span, day, now));
+export function newsFor(
+  day: DayMarks,
+  { term, spans, losses, now }: Findings,
+): Pick<Day, 'settled' | 'recent'> {
+  // An observer's saves do not say how far Runs' pods have been counted, so it leaves even those that it comes across.
+  const settled = spans.flatMap((span) => (term.observeOnly && span.isOfRun ? [] : ofSpan(span, day, now)));
   const recent: Entry[] = [];
   for (const loss of losses) {
     if (loss.createdAt <= settledUntil(day.watches, loss.heading.namespace)) continue;

@@ -25,7 +25,7 @@ export interface Row {
 export type Item = Omit<Entry, 'kind'> & { kind: 'useful' | 'lost' | 'held'; upTo: boolean };
 
 export function itemsOf(days: readonly Day[], namespace?: string): Item[] {
-  const all = days.flatMap(({ settled, recent }) => [...settled, ...recent]);
+  const all = ([] as Entry[]).concat(...days.flatMap(({ settled, recent }) => [settled, recent]));
   const entries = merged(namespace === undefined ? all : all.filter((one) => one.namespace === namespace));
   return entries.flatMap((entry): Item[] => {
     const { kind } = entry;

@@ -5,8 +5,11 @@ import { parseTime } from '../../util/time.ts';
 import { keyOf } from '../../kube/api.ts';
 import type { Change } from '../../kube/store.ts';
 import type { WorkQueue } from '../../kube/work-queue.ts';
+import { amountOf, rounded } from '../../verdict/account/amounts.ts';
+import { podTime } from '../../verdict/account/pod-time.ts';
 import { classify } from '../../verdict/classify.ts';
 import type { PodEvidence } from '../../verdict/evidence.ts';
+import { heldResources } from '../../verdict/report/resources.ts';
 import { verdictOf } from '../../verdict/verdict.ts';
 import type { OtherPods } from '../caches/other-pods.ts';
 import type { PodCache } from '../caches/pod-cache.ts';
@@ -75,10 +78,12 @@ export class OtherEndings {
     const success = this.#vanishedSuccesses.get(keyOf(pod.metadata));
     if (!success || controllerOf(success.pod)?.uid !== controllerOf(pod)?.uid) return;
     const { pod: earlier, watchHistory, podGone } = success;
+    const seconds = podTime(success, { cause: 'Completed' })?.usefulSeconds ?? 0;
     this.#recorder.recordOther(
       { pod: earlier, watchHistory, podGone },
       {
         ...verdictOf(success),
+        lost: rounded(amountOf(seconds, heldResources(earlier))),
         summary: 'It finished its work, and its job started that work again once the pod was removed.',
         remedy:
           'Run the job with Holdfast, or label it holdfast.dev/keep-nodes=true to keep the nodes of its finished pods.',

@@ -1,5 +1,6 @@
 /** Saves an Incident for each bad ending, and improves it for a while as late evidence comes in. */
 import type { IncidentSpec } from '../../api/incident.ts';
+import { Listeners } from '../../util/listeners.ts';
 import { messageOf } from '../../util/text.ts';
 import type { GroupCharge } from '../../engine/run/world.ts';
 import type { WorkQueue } from '../../kube/work-queue.ts';
@@ -55,6 +56,8 @@ const isUnsettled = (spec: IncidentSpec): boolean =>
   spec.chargedTo === undefined && (spec.account?.inGroup ?? isOfGroupKind(spec));
 
 export class Recorder {
+  /** Hears the first verdict on each of a Run's pods, before the pod is released. */
+  readonly judged = new Listeners<IncidentSpec>();
   readonly #context: Context;
   readonly #clusterState: ClusterState;
   readonly #store: IncidentStore;
@@ -114,7 +117,9 @@ export class Recorder {
     const opened = this.#open({ pod, watchHistory, run });
     if (!opened) return undefined;
     const account = this.#filer.of(pod);
-    Object.assign(opened, { spec: { ...verdictOf(evidence, judgement), chargedTo, account }, group });
+    const spec = { ...verdictOf(evidence, judgement), chargedTo, account };
+    Object.assign(opened, { spec, group });
+    this.judged.tell(spec);
     this.#ownQueue.add(pod.metadata.uid);
     return new Promise((resolve) => {
       const cancel = this.#context.clock.after(HOLD_LIMIT, resolve);
@@ -130,7 +135,10 @@ export class Recorder {
     const { uid } = seen.pod.metadata;
     const known = this.#incidents.get(uid) ?? this.#open(seen);
     if (!known) return;
-    Object.assign(known, { seen, spec: known.spec ?? spec });
+    Object.assign(known, {
+      seen,
+      spec: known.spec ?? (spec && { ...spec, account: this.#filer.of(seen.pod) }),
+    });
     if (known.looks === 0) this.#otherQueue.addAfter(uid, WAITS[0] ?? 0);
   }
 

@@ -78,10 +78,8 @@ export class EndingReports {
 
   /** A counter cannot be put right, so a member's loss comes here only once its group's first cause is known. */
   lost({ first: { cause }, lost }: Loss<unknown>): void {
-    const labels = BAD_ENDINGS.find((known) => known.cause === cause) ?? {
-      cause: 'Unknown',
-      category: 'Unknown',
-    };
+    const known = CAUSES.find((one) => one === cause) ?? 'Unknown';
+    const labels = { cause: known, category: CAUSE_CATEGORIES[known] };
     for (const unit of UNITS) this.#lost[unit].inc(labels, lost[unit]);
   }
 

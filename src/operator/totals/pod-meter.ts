@@ -1,12 +1,14 @@
 /** Notes when each batch pod ran, until that is in the daily totals. */
 import { isFinished, type Pod } from '../../api/kubernetes.ts';
 import { nodePoolOf } from '../../api/node-pool.ts';
+import type { Verdict } from '../../api/verdict.ts';
 import { isRunPod } from '../../engine/protection/desired.ts';
 import { placeOf, ranAt } from '../../engine/totals/incident-losses.ts';
 import type { Span } from '../../engine/totals/next-day.ts';
 import type { Change } from '../../kube/store.ts';
 import type { Clock } from '../../util/clock.ts';
 import { Recent } from '../../util/recent.ts';
+import { parseTime } from '../../util/time.ts';
 import { amountOf } from '../../verdict/account/amounts.ts';
 import { exitTime, hasStopped, isExact, podTime, workingSince } from '../../verdict/account/pod-time.ts';
 import { classify } from '../../verdict/classify.ts';
@@ -76,6 +78,12 @@ export class PodMeter {
     this.#over.set(uid, true);
     this.#current.delete(uid);
     if (noted) this.#ended.push(noted);
+  }
+
+  /** A pod on a dead node may never be seen to end, but its verdict says when it did. */
+  end({ uid = '', endedAt }: Pick<Verdict, 'uid' | 'endedAt'>, knownAt: number): void {
+    const [span, at] = [this.#current.get(uid)?.span, parseTime(endedAt)];
+    if (span && at) span.end ??= { at, knownAt };
   }
 
   /** For a pod of which only its Incident is left. */

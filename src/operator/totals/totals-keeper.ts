@@ -8,6 +8,7 @@ import {
   spanOfIncident,
 } from '../../engine/totals/incident-losses.ts';
 import { countedUntil, covers, SETTLE_TIME, type Term } from '../../engine/totals/next-day.ts';
+import { isRunPod } from '../../engine/protection/desired.ts';
 import { pages } from '../../kube/api.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { PODS } from '../../kube/resources.ts';
@@ -23,6 +24,7 @@ import type { PodCache } from '../caches/pod-cache.ts';
 import type { Context } from '../context.ts';
 import type { Filer } from '../incidents/filing.ts';
 import type { IncidentStore } from '../incidents/incident-store.ts';
+import type { Recorder } from '../incidents/recorder.ts';
 import type { OperatorOptions } from '../options.ts';
 import { DayStore } from './day-store.ts';
 import { HoldMeter } from './hold-meter.ts';
@@ -40,6 +42,7 @@ const MAX_UNSETTLED = 50_000;
 export interface Sources {
   clusterState: ClusterState;
   incidents: IncidentStore;
+  recorder: Recorder;
   filer: Filer;
   pods: PodCache[];
 }
@@ -75,7 +78,7 @@ export class TotalsKeeper {
   watch(): void {
     if (this.#keptDays === 0) return;
     const { clock, namespaces } = this.#context;
-    const { pods, incidents, filer } = this.#sources;
+    const { pods, incidents, recorder, filer } = this.#sources;
     const labels = filer.keptLabels;
     this.#term = {
       namespaces: namespaces?.toSorted(),
@@ -87,10 +90,9 @@ export class TotalsKeeper {
       for (const object of store.all.values()) this.#see({ type: 'added', object });
       changes.add((change) => this.#see(change));
     }
-    for (const incident of incidents.all) this.#incidents.set(incident.metadata.name, incident);
-    incidents.changes.add(({ object }) => {
-      if (this.#incidents.size < MAX_UNSETTLED) this.#incidents.set(object.metadata.name, object);
-    });
+    for (const incident of incidents.all) this.#take(incident);
+    incidents.changes.add(({ object }) => this.#take(object, clock.now() + 1));
+    recorder.judged.add((verdict) => this.#pods.end(verdict, clock.now() + 1));
   }
 
   /** The caches must be filled. */
@@ -114,6 +116,12 @@ export class TotalsKeeper {
     const isListed =
       type === 'added' && (parseTime(pod.metadata.creationTimestamp) ?? 0) <= (this.#term?.from ?? 0);
     this.#pods.see(change, isListed || (type === 'added' && isFinished(pod)));
+  }
+
+  /** Without `knownAt`, an earlier leader learnt of it. */
+  #take(incident: AccountedIncident, knownAt = parseTime(incident.metadata.creationTimestamp)): void {
+    if (this.#incidents.size < MAX_UNSETTLED) this.#incidents.set(incident.metadata.name, incident);
+    if (knownAt && incident.spec.exitCode === undefined) this.#pods.end(incident.spec, knownAt);
   }
 
   async #live(term: Term): Promise<void> {
@@ -144,7 +152,7 @@ export class TotalsKeeper {
     for await (const { items } of watches.length > 0 ? pages(this.#context.api, PODS, selection) : []) {
       for (const pod of items) {
         const { namespace = '' } = pod.metadata;
-        const counted = countedUntil(watches, namespace);
+        const counted = countedUntil(watches, namespace, isRunPod(pod));
         const isMissed = covers(term, namespace) && counted > 0 && (exitTime({ pod }) ?? 0) > counted;
         if (isMissed) this.#see({ type: 'added', object: trimPod(pod) });
       }

@@ -63,7 +63,9 @@ function actorName(actor: Verdict['actor']): string | undefined {
   return actor && nameOf({ kind: actor.kind as ActorKind, username: isProgram ? undefined : actor.username });
 }
 
-const isBad = ({ category, waiting }: Accounted): boolean => category !== 'None' && !waiting;
+/** A success has a loss only if its job forgot it, and ran it again. */
+const isBad = ({ category, lost, waiting }: Accounted): boolean =>
+  (category !== 'None' || lost !== undefined) && !waiting;
 const lostBy = ({ lost = NOTHING, alsoLost = NOTHING }: Accounted): Amount => plus(lost, alsoLost);
 const isUpTo = (verdict: Accounted): boolean => !verdict.checkpoint && lostBy(verdict).seconds > 0;
 
