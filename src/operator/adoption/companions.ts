@@ -1,11 +1,10 @@
 /** The objects that a job's original controller would have made beside its pods. The job owns them. */
-import { controllerOf, type Manifest } from '../../api/kubernetes.ts';
+import { controllerOf, type KubeObject, type Manifest } from '../../api/kubernetes.ts';
 import { ANNOTATIONS } from '../../api/names.ts';
 import { JOB_FORMATS } from '../../formats/adoptable.ts';
 import { omit } from '../../util/json.ts';
 import type { Api, Resource } from '../../kube/api.ts';
-import { hasCode } from '../../kube/errors.ts';
-import { SECRETS, VOLUME_CLAIMS } from '../../kube/resources.ts';
+import { clusterWide, SECRETS, VOLUME_CLAIMS } from '../../kube/resources.ts';
 import { withSshKeys } from '../../kube/ssh-keys.ts';
 
 const COMPANION_RESOURCES: Resource[] = [
@@ -16,11 +15,17 @@ const COMPANION_RESOURCES: Resource[] = [
 export const secretsRemedy = (namespace = ''): string =>
   `To let the operator make one, add ${namespace} to the chart's secretNamespaces.`;
 
-/** Asks for a Secret that does not exist, since only a refusal matters. */
-export function mayUseSecrets(api: Api, namespace: string): Promise<boolean> {
-  return api.get(SECRETS, { namespace, name: 'holdfast-trial' }, { urgent: true }).then(
+const ACCESS_REVIEWS = clusterWide<KubeObject & { status?: { allowed: boolean } }>(
+  'authorization.k8s.io/v1',
+  'SelfSubjectAccessReview',
+);
+
+/** True unless the API server says otherwise. */
+export function mayUseSecrets(api: Api, namespace = ''): Promise<boolean> {
+  const spec = { resourceAttributes: { namespace, verb: 'create', resource: SECRETS.plural } };
+  return api.create(ACCESS_REVIEWS, { metadata: {}, spec }, { urgent: true }).then(
+    ({ status }) => status?.allowed !== false,
     () => true,
-    (error: unknown) => !hasCode(error, 403),
   );
 }
 
@@ -33,10 +38,9 @@ export async function keepCompanion(api: Api, manifest: Manifest): Promise<void>
   const resource = COMPANION_RESOURCES.find((known) => known.kind === kind);
   if (!resource) throw new Error(`the operator does not create a ${kind}`);
   const ref = { namespace: metadata.namespace, name: metadata.name ?? '' };
-  const existing = await api.get(resource, ref).catch((error: unknown) => {
-    if (resource !== SECRETS || !hasCode(error, 403)) throw error;
-    throw new Error(`it needs the Secret ${ref.name}. ${secretsRemedy(ref.namespace)}`, { cause: error });
-  });
+  if (resource === SECRETS && !(await mayUseSecrets(api, ref.namespace)))
+    throw new Error(`it needs the Secret ${ref.name}. ${secretsRemedy(ref.namespace)}`);
+  const existing = await api.get(resource, ref);
   if (!existing) {
     await api.create(resource, await withSshKeys(manifest));
     return;
