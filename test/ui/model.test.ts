@@ -198,7 +198,7 @@ describe('the fleet, from Incidents alone', () => {
     incident('b', 101, 60, { pod: 'b-1', cause: 'OwnerStopped', category: 'Owner', firstCause }),
     incident('b', 110, 4, { pod: 'b-2', cause: 'Error', category: 'Application' }),
     incident('b', 115, 0, { pod: 'b-3', cause: 'BadCommand', category: 'Configuration' }),
-    incident('b', 120, 500, { cause: 'Completed', category: 'None' }),
+    incident('b', 120, 0, { cause: 'Completed', category: 'None', lost: undefined }),
   ]);
 
   it("puts a group's loss under its first cause, and every table adds up to the total", () => {
