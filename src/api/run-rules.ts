@@ -7,7 +7,7 @@ import { compilePattern } from '../util/pattern.ts';
 import { inputCount } from './inputs.ts';
 import { PACK_RULES } from './pack-rules.ts';
 import { podsAtOnce } from './packs.ts';
-import type { FieldPath, Problem } from './problems.ts';
+import type { Problem } from './problems.ts';
 import { INVALID_PATTERN } from './run-progress.ts';
 import { LIMITS, type RetryRule, type Role, type RunSpec } from './run-spec.ts';
 import type { SpecRule } from './spec-rule.ts';

@@ -133,7 +133,13 @@ export interface Note {
   kind?: string;
   time?: string;
   /** Of an `Account` note: its figures. `goodput` is a share of 1. */
-  account?: { lostSeconds: number; upTo: boolean; usefulSeconds?: number; goodput?: number };
+  account?: {
+    lostSeconds: number;
+    upTo: boolean;
+    usefulSeconds?: number;
+    goodput?: number;
+    checkpoint?: { everySeconds: number };
+  };
   alternatives?: Verdict['alternatives'];
   nextSteps?: NextStep[];
 }

@@ -157,7 +157,7 @@ export class Views {
 function coverageGap({ share, first }: Coverage): string | undefined {
   if (share > 0.99) return undefined;
   const start = first === undefined ? '' : `, from ${formatTime(first)}`;
-  return `An operator was counting for ${Math.floor(share * 100)}% of this period${start}.`;
+  return `An operator was counting for ${share < 0.01 ? 'under 1' : Math.floor(share * 100)}% of this period${start}.`;
 }
 
 function gapsOf({ refusal }: Listing<Incident>): string[] {

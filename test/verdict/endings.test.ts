@@ -3,9 +3,9 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { tallyOf } from '../../src/ui/model/attempts.ts';
 import { fleetOf } from '../../src/ui/model/fleet.ts';
-import { listJobs } from '../../src/ui/model/job-list.ts';
+import { listJobs, lossesIn } from '../../src/ui/model/job-list.ts';
+import { lossesOf } from '../../src/verdict/account/losses.ts';
 import { whatToGather } from '../../src/verdict/report/gather.ts';
-import { badEndings } from '../../src/verdict/report/job-notes.ts';
 import { verdictOf } from '../../src/verdict/verdict.ts';
 import { draw } from '../ui/support.ts';
 import { deleting, event, exited, jsonLines, pod, request, running, scan, stamp, target } from './support.ts';
@@ -89,12 +89,23 @@ it('after any churn, the list, the fleet, the page, why and the Incidents give t
         ...incidents,
       );
 
-      const why = tallyOf(badEndings(scan([text], `${kind}/train`).verdicts));
+      const why = tallyOf(lossesOf(scan([text], `${kind}/train`).verdicts));
       const ownIncidents = incidents.filter(({ spec }) => spec.owners[0].uid === 'job-uid');
       expect([why.endings, ownIncidents.length]).toEqual([failed, failed]);
-      expect(draw([text], `${kind}/train`).picture.tally).toEqual(why);
-      expect(listJobs([job], incidents, new Set([kind]))).toMatchObject([why]);
-      expect(fleetOf(ownIncidents, -Infinity).total).toEqual(why);
+      expect(draw([text], `${kind}/train`).picture.tally).toMatchObject(why);
+      const listed = listJobs({
+        jobs: [job],
+        losses: lossesIn(incidents),
+        readKinds: new Set([kind]),
+        now: 0,
+      });
+      expect(listed.filter(({ earlier }) => !earlier)).toMatchObject([why]);
+      const { endings, lost, upTo } = why;
+      expect(fleetOf({ losses: lossesIn(ownIncidents) }, -Infinity).total).toMatchObject({
+        endings,
+        lost,
+        upTo,
+      });
     },
   );
   fc.assert(property, { seed: 13, numRuns: 300 });

@@ -20,7 +20,7 @@ const BY_CATEGORY = new Map<string, Outcome>([
 export const outcomeOfCause = (cause: string): Outcome =>
   BY_CATEGORY.get(CAUSE_CATEGORIES[cause as Cause]) ?? 'unknown';
 
-export function outcomeOf({ cause, category, collateralOf, startedAt, waiting }: Verdict): Outcome {
+function outcomeOf({ cause, category, collateralOf, startedAt, waiting }: Verdict): Outcome {
   if (waiting) return 'waiting';
   if (cause === 'Completed') return 'succeeded';
   if (cause === 'NotEnded') return startedAt ? 'running' : 'waiting';

@@ -37,7 +37,7 @@ function groupKeyOf({ verdict, attempt: { outcome } }: Judged): string {
 /** `index 3`, `indexes 3,7-9`, or with several roles `chief 0; worker 0-3`. A sweep's are told by their inputs. */
 function membersOf(burst: readonly Judged[], hasRoles: boolean): string | undefined {
   const inputs = new Set(burst.flatMap(({ verdict: { input } }) => (input ? truncate(input, 80) : [])));
-  if (inputs.size > 0) return someOf([...inputs]);
+  if (inputs.size > 0) return someOf([...inputs].sort());
   const members = burst.flatMap(({ verdict }) => placeOf(verdict) ?? []);
   const parts = [...groupBy(members, ({ role }) => role)].map(([role, own]) => {
     const indexes = own.reduce((set, { index }) => set.add(index), new IndexSet());

@@ -19,8 +19,8 @@ import { type Band, type Drawing, isBad, type JobSummary, type Picture } from '.
 import { withInputs, withPack } from './sweeps.ts';
 import { unstartedIn } from './unstarted.ts';
 
-/** The timeline already shows what these notes say. */
-const DRAWN_NOTES = new Set(['Summary', 'Endings', 'NodeRemoved', 'SpotReclaimed', 'Healing']);
+/** The timeline and its figures already show what these notes say, unless they also give advice. */
+const DRAWN_NOTES = new Set(['Summary', 'Endings', 'NodeRemoved', 'SpotReclaimed', 'Healing', 'Account']);
 const GAP_NOTES = new Set(['Input', 'Incomplete']);
 
 /** The job that was asked about, or else the only one that the evidence is of. */
@@ -175,8 +175,8 @@ export function drawingOf(collector: PictureCollector, report: Report): Drawing 
     ...endingGroupsOf(judged, removalsIn(collector, judged), job?.endedAt),
     ...healingOf(notes),
   ]);
-  const isFinding = ({ type, alternatives }: Note): boolean =>
-    !GAP_NOTES.has(type) && (!DRAWN_NOTES.has(type) || alternatives !== undefined);
+  const isFinding = ({ type, alternatives, account }: Note): boolean =>
+    !GAP_NOTES.has(type) && (!DRAWN_NOTES.has(type) || (alternatives ?? account?.checkpoint) !== undefined);
   const picture: Picture = {
     job,
     title: job?.name ?? (target ? `${target.kind} ${target.name}` : 'All pods'),
