@@ -5,14 +5,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { toYaml } from '../../src/cli/common/output.ts';
-import { installCrds } from '../../src/install/crds.ts';
+import { standInCrds } from '../../src/formats/stand-in-crds.ts';
+import { installCrds, supplyCrds } from '../../src/install/crds.ts';
 import { CONFIG_MAPS, NODES, PODS, RUNS } from '../../src/kube/resources.ts';
 import { which } from '../../src/sandbox/programs/path.ts';
 import { mpiJob, replicas } from '../formats/support.ts';
 import { runtime, step, trainJob } from '../formats/trainer-support.ts';
-import { startTestSandbox } from '../support/cluster.ts';
+import { describeCluster, startTestSandbox } from '../support/cluster.ts';
 import { describeNeeding } from '../support/needs.ts';
-import { describeWithCrds, installOtherCrds } from '../support/other-crds.ts';
 import { eventually, startTestOperator, WITH_WEBHOOKS } from '../support/stage.ts';
 import { create, MANAGED, scenariosOn } from './support.ts';
 
@@ -69,13 +69,13 @@ const firstVerdict = async (stage, target: string) =>
 const isReady = Boolean(mpirun && mpicc && sshd) && process.getuid?.() === 0;
 
 describeNeeding('root, Open MPI and sshd', isReady, 'Open MPI', () =>
-  describeWithCrds('over ssh', () => {
+  describeCluster('over ssh', () => {
     let sandbox, operator;
     beforeAll(async () => {
       execFileSync(mpicc, ['-O0', '-o', program, join(import.meta.dirname, 'mpi-sum.c')]);
       sandbox = await startTestSandbox({ nodes: 1 });
       await sandbox.fleet.label('node-1', { pool: 'shared' });
-      await Promise.all([installCrds(sandbox.api), installOtherCrds(sandbox, ['MPIJob'])]);
+      await Promise.all([installCrds(sandbox.api), supplyCrds(sandbox.api, standInCrds(['MPIJob']))]);
       operator = await startTestOperator(sandbox, WITH_WEBHOOKS);
     });
     afterAll(async () => {
