@@ -17,10 +17,10 @@ import { against, median, say } from './support/report.ts';
 
 const ROUNDS = Number(process.env.HOLDFAST_BENCH_ROUNDS ?? 5);
 const PER_POD = Number(process.env.HOLDFAST_BENCH_PER_POD ?? 500);
-/** Each gets enough tasks for its start and its end to matter little. The Job would take minutes for Holdfast's. */
+/** Both get `few` tasks. Holdfast also gets `many`, at which its start matters little, and which would take the Job too long. */
 const SIZES = {
-  sandbox: { parallelism: 40, few: 400, many: 20_000 },
-  lab: { parallelism: 16, few: 48, many: 8000 },
+  sandbox: { parallelism: 40, few: 1000, many: 20_000 },
+  lab: { parallelism: 16, few: 256, many: 8000 },
 };
 
 interface Place {
@@ -103,7 +103,7 @@ async function race({ api, kubeconfig, hostPath, folder }: Place, { parallelism,
   say(`  tuned Job, ${few} tasks: ${range(rates.job, 1)}`);
   say(`  Holdfast, ${many} tasks: ${range(rates.many, 0)}, or ${range(ratios(rates.many), 1)} times as many`);
   say(`  Holdfast, ${few} tasks: ${range(rates.few, 1)}, or ${range(ratios(rates.few), 1)} times as many`);
-  against("times the tuned Job's rate", median(ratios(rates.many)), 'at least', 10);
+  against("times the tuned Job's rate", median(ratios(rates.few)), 'at least', 10);
 }
 
 describeCluster('in the sandbox', () => {
