@@ -25,6 +25,7 @@ export type HealingKind = keyof typeof HEALING_KINDS;
 export const healingSchema = z.object({
   kind: z.string().describe('What was decided, as one word. Later releases may add kinds.'),
   message: z.string().describe('What was decided and why, in a sentence.'),
+  member: z.string().optional().describe('The one index that it concerns, if that is known, as role/index.'),
   time: z.string().meta({ format: 'date-time' }).describe('When.'),
 });
 

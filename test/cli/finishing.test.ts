@@ -3,6 +3,8 @@ import { describe, expect, it } from 'vitest';
 import { MARKERS } from '../../src/api/packs.ts';
 import { indexesIn } from '../../src/cli/common/select-indexes.ts';
 import { failuresOf } from '../../src/cli/logs/failures.ts';
+import { whyNoLog } from '../../src/cli/logs/read-log.ts';
+import { healingOfRuns } from '../../src/cli/status/describe-dispatcher.ts';
 import { tails, unmarker } from '../../src/cli/logs/sections.ts';
 import { chainOf } from '../../src/cli/retry/chain.ts';
 import { finishedJob } from '../../src/cli/retry/finished-job.ts';
@@ -121,6 +123,12 @@ describe('the choice of indexes', () => {
     [{ index: '3-5' }, 'no index 4-5'],
     [{ role: 'x' }, 'no role "x"'],
   ])('refuses %j', (options, text) => expect(() => choose(options)).toThrow(text));
+
+  it('offers the whole line for a part of it, if only one has that', () => {
+    const inputs = new Map([['w', ['/x/a.tif', '/d/a.tif', '/d/b.tif']]]);
+    expect(() => indexesIn(run, { input: ['a.tif'] }, inputs)).toThrow('in the list: "/d/a.tif"');
+    expect(() => indexesIn(run, { input: ['.tif'] }, inputs)).toThrow(/in the list\.$/);
+  });
 });
 
 it('logs --failed has what was given up on or still fails, and not what has succeeded or was only disrupted', () => {
@@ -143,6 +151,25 @@ it('logs --failed has what was given up on or still fails, and not what has succ
     { index: 2, open: true, incident: { pod: 'w-2-0' } },
   ]);
   expect(failuresOf(rig.run, [], [])).toMatchObject([{ index: 0, incident: undefined }]);
+});
+
+it("does not pass on the API server's word that a deleted node is a missing pod", () => {
+  const pod = { spec: { nodeName: 'node-3' } };
+  expect(whyNoLog(pod, new Error('pods "node-3" not found'))).toBe('its node node-3 is gone');
+  expect(whyNoLog(pod, new Error('pods "w-0-0" not found'))).toBe('pods "w-0-0" not found');
+});
+
+it("a Dispatcher's status has its Runs' healing, the latest last", () => {
+  const healed = (name: string, second: number) => ({
+    metadata: { name },
+    status: {
+      recentHealing: [{ kind: 'Stalled', message: 'It hung.', time: `1970-01-01T00:00:0${second}Z` }],
+    },
+  });
+  expect(healingOfRuns([{ metadata: { name: 'new' } }], 9000)).toEqual([]);
+  expect(healingOfRuns([healed('a', 7), healed('b', 2)], 9000)[0]).toMatch(
+    /7s ago +b +Stalled +It hung\.\n2s ago +a /,
+  );
 });
 
 describe("a packed pod's log", () => {

@@ -30,6 +30,7 @@ export function packScenarios(cli, sandbox: () => { api }) {
       inputs.join('\n'),
     );
     expect([run.code, run.stdout]).toEqual([1, 'bad\n']);
+    expect(run.stderr).toMatch(/^hungry: MemoryRaised\. [^]*^Next time, pass --memory 64Mi/m);
     expect((await api.get(RUNS, { namespace: 'default', name: 'packed' })).status).toMatchObject({
       succeeded: 7,
       failuresByCause: { Error: 2, OutOfMemory: 1, Stalled: 1 },
@@ -53,5 +54,26 @@ export function packScenarios(cli, sandbox: () => { api }) {
         ['main/6', 'hangs', 'Stalled', false],
       ]),
     );
+  });
+
+  it.concurrent('status names the input that a packed pod is at', async () => {
+    const sweep = [
+      '--image',
+      'work',
+      '--each',
+      '-',
+      '--name',
+      'slow',
+      '--per-pod',
+      '9',
+      '--parallelism',
+      '1',
+    ];
+    await cli(['run', ...sweep, '--detach', '--', 'sleep', '{}'], '0\n600\n0.0\n0.00\n');
+    await eventually(
+      () => cli(['status', 'slow']),
+      ({ stdout }) => expect(stdout).toMatch(/Running longest +600 \(/),
+    );
+    await cli(['cancel', 'slow']);
   });
 }

@@ -22,7 +22,9 @@ export function sweepScenarios(cli, sandbox: () => { api }) {
     );
     const why = await cli(['why', 'pod/scans-main-2-0']);
     expect(why.stdout).toMatch(/Input: +bad\n/);
-    expect(run.stderr + status.stdout + (await cli(['why', 'run/scans'])).stdout).not.toContain('\x1b');
+    const whole = await cli(['why', 'scans']);
+    expect(whole.stdout).toMatch(/^Run scans failed/);
+    expect(run.stderr + status.stdout + whole.stdout).not.toContain('\x1b');
     expect((await cli(['status', 'scans', '--failed'])).stdout).toBe(run.stdout);
   });
 

@@ -223,6 +223,7 @@ describe('the Run that is submitted', () => {
     [() => ({ ...IMAGE, command: ['ocr {} out'] }), 'sh -c'],
     [() => ({ ...IMAGE, stallSeconds: 'soon' }), '--stall-seconds must be'],
     [() => ({ ...IMAGE, maxMemory: '8GB' }), '--max-memory must be an amount'],
+    [() => ({ ...IMAGE, memory: '8Gi', maxMemory: '1Gi' }), 'is less than the 8Gi'],
     [() => ({ ...IMAGE, replicas: 2_000_000 }), '--replicas: '],
     [
       () => ({ filename: [file(written({ roles: [role()], restartScope: 'Group' }))], replicas: 2 }),
@@ -246,6 +247,21 @@ describe('the Run that is submitted', () => {
     '--parallelism=0',
   ])('is refused for %s', async (flag) => {
     await expect(parseOnly(['run', '--image', 'i', flag])).rejects.toThrow('It must be');
+  });
+
+  it('is refused when the shell has expanded a pattern after --each', async () => {
+    const { code, stderr } = await holdfast([
+      'run',
+      '--dry-run',
+      '--image',
+      'i',
+      '--each',
+      file('a'),
+      'b.txt',
+      '--',
+      'cat',
+    ]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('"b.txt" comes before --')]);
   });
 
   it.each([
@@ -288,7 +304,7 @@ describe('progress', () => {
       spec: {},
       status: { phase: 'Running', startTime: new Date(1e6 - seconds * 1000).toISOString() },
     });
-    const packed = { annotations: { 'holdfast.dev/indexes': '5-9' } };
+    const packed = { name: 'p', annotations: { 'holdfast.dev/indexes': '5-9' } };
     const pods = [
       pod(0, 1),
       pod(1, 90),
@@ -300,6 +316,11 @@ describe('progress', () => {
       'f1 (1m30s)',
       'f5 and the 4 after it (7s)',
       'f3 (2s)',
+    ]);
+    const places = new Map([['p', { index: 8, since: 1e6 - 1000 }]]);
+    expect(longestRunning(pods, (_role, index) => `f${index}`, 1e6, places).slice(1)).toEqual([
+      'f3 (2s)',
+      'f8 (1s)',
     ]);
   });
 });

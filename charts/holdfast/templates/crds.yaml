@@ -1057,6 +1057,9 @@ spec:
                       message:
                         type: string
                         description: "What was decided and why, in a sentence."
+                      member:
+                        description: "The one index that it concerns, if that is known, as role/index."
+                        type: string
                       time:
                         type: string
                         format: date-time

@@ -43,10 +43,15 @@ async function runOfJob({ api, namespace }: Cluster, target: Target, reference: 
   const named = (await Promise.all(types.map((type) => reader.read(type, { namespace, name })))).find(
     Boolean,
   );
-  if (!named)
+  if (!named) {
+    // `holdfast run -f` makes a Run of a manifest, and not the job itself.
+    const hint = (await reader.read(RUNS, { namespace, name }))
+      ? ` For the Run of that name, give run/${name}.`
+      : '';
     throw new UserError(
-      `there is no ${kindNameOf(types[0])} "${name}" in the namespace ${namespace} that you may read.`,
+      `there is no ${kindNameOf(types[0])} "${name}" in the namespace ${namespace} that you may read.${hint}`,
     );
+  }
   const job = await reader.madeBy(named);
   // A job that was restored from a backup has a new UID. Its annotation has the one that its Run knows.
   const uid = job.metadata.annotations?.[ANNOTATIONS.adopted] ?? job.metadata.uid;

@@ -87,15 +87,27 @@ function withSettings(spec: RunSpecInput, flags: RunFlags): RunSpecInput {
   return patches.reduce((before, patch) => mergePatch(before, patch), spec) as RunSpecInput;
 }
 
+/** Most likely --memory and --max-memory were swapped, and nothing would ever be raised. */
+function checkMaxMemory(roles: RoleInput[], { maxMemory }: RunFlags): void {
+  if (maxMemory === undefined) return;
+  const sizes = roles
+    .flatMap(({ template }) => [template.spec, ...template.spec.containers])
+    .flatMap(({ resources }) => resources?.limits?.['memory'] ?? resources?.requests?.['memory'] ?? []);
+  if (sizes.length > 0 && sizes.every((size) => parseQuantity(size) > parseQuantity(maxMemory)))
+    throw new UserError(`--max-memory ${maxMemory} is less than the ${sizes[0]} that a pod starts with.`);
+}
+
 /** Resources, variables and volumes go to the worker of each role that does not merely serve. */
 export function applyRunFlags(run: RunManifest, flags: RunFlags): RunManifest {
   const { metadata, spec } = run;
   const roles = spec.roles.map((role) => (role.purpose === 'Serve' ? role : roleWith(role, flags)));
+  const changed = withSettings({ ...spec, roles }, flags);
+  checkMaxMemory(roles, flags);
   return {
     ...run,
     metadata: flags.queue
       ? { ...metadata, labels: { ...metadata.labels, [KUEUE_QUEUE]: flags.queue } }
       : metadata,
-    spec: withSettings({ ...spec, roles }, flags),
+    spec: changed,
   };
 }

@@ -16,6 +16,8 @@ export interface RunFlags {
   volume?: [claim: string, path: string][];
   queue?: string;
   retries?: number;
+  /** One of `HEALING_FLAGS`. */
+  maxMemory?: string;
 }
 
 /** A flag for each healing annotation, with the annotation's name. */

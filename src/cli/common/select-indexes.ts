@@ -36,8 +36,14 @@ export function indexesIn({ metadata, spec }: Run, options: IndexOptions, inputs
     if (wanted.size > 0) chosen.set(role.name, wanted);
   }
   const [text] = unknownTexts;
-  if (text !== undefined)
-    throw refuse(`input "${shortInput(text)}". Give the whole line, as it was in the list.`);
+  if (text !== undefined) {
+    const [like, other] = roles.flatMap((role) => {
+      const own = indexesOf(role);
+      return inputs.get(role.name)?.filter((input, index) => own.has(index) && input.includes(text)) ?? [];
+    });
+    const hint = like && !other ? `: "${shortInput(like)}"` : '.';
+    throw refuse(`input "${shortInput(text)}". Give the whole line, as it was in the list${hint}`);
+  }
   if (unknown.size > 0) throw refuse(`index ${unknown.abridged(80)}.`);
   return chosen;
 }

@@ -53,7 +53,8 @@ async function work(
       }
     }
   } catch (error) {
-    if (replay) note(`${plural(taken, 'message')} went back before this. Run it again for the rest.`);
+    if (replay && taken > 0)
+      note(`${plural(taken, 'message')} went back before this. Run it again for the rest.`);
     throw error;
   }
   if (output) printData({ deadLetters: items }, output);

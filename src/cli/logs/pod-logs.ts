@@ -9,13 +9,12 @@ import { Informer } from '../../kube/informer.ts';
 import { PODS } from '../../kube/resources.ts';
 import { sleep, systemClock } from '../../util/clock.ts';
 import { groupBy } from '../../util/grouping.ts';
-import { messageOf } from '../../util/text.ts';
 import { unpacked } from '../../verdict/packed-pod.ts';
 import { inputNames } from '../common/inputs.ts';
 import { aborted } from '../common/interrupt.ts';
 import { warn } from '../common/output.ts';
 import type { Indexes } from '../common/select-indexes.ts';
-import { containerOf, copy, indexesInPod, readLog, type Write } from './read-log.ts';
+import { containerOf, copy, indexesInPod, readLog, whyNoLog, type Write } from './read-log.ts';
 
 const TAIL_LINES = 15;
 /** How long the logs of a finished Run may take to drain. Those on a dead node never do. */
@@ -106,7 +105,7 @@ export async function printLogs(
       await copy(readLog(api, run, pod, options), prefixOf(pod), write);
       read++;
     } catch (error) {
-      warn(`no log from ${pod.metadata.name}: ${messageOf(error)}`);
+      warn(`no log from ${pod.metadata.name}: ${whyNoLog(pod, error)}`);
     }
   }
   return { pods: pods.length, read };
@@ -142,7 +141,7 @@ export async function followLogs(
       signal: AbortSignal.any([cut.signal, signal]),
     };
     const stream = copy(readLog(api, run, pod, options), prefixOf(pod), write).catch((error: unknown) => {
-      if (!options.signal.aborted) warn(`lost the log of ${pod.metadata.name}: ${messageOf(error)}`);
+      if (!options.signal.aborted) warn(`lost the log of ${pod.metadata.name}: ${whyNoLog(pod, error)}`);
     });
     streams.set(key, stream);
     if (status.state?.terminated) finishedPods.push(stream);

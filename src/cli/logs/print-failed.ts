@@ -2,14 +2,14 @@
 import { hasEnded, type Run } from '../../api/run.ts';
 import { type Api, listAll } from '../../kube/api.ts';
 import { PODS } from '../../kube/resources.ts';
-import { messageOf, oneLine } from '../../util/text.ts';
+import { oneLine } from '../../util/text.ts';
 import { inputNames } from '../common/inputs.ts';
 import { note, print, warn } from '../common/output.ts';
 import { readChain } from '../retry/chain.ts';
 import { incidentsOf } from '../status/last-words.ts';
 import { type Failure, failuresOf } from './failures.ts';
 import { type LogSelection, podsOf } from './pod-logs.ts';
-import { copy, readLog } from './read-log.ts';
+import { copy, readLog, whyNoLog } from './read-log.ts';
 import type { Line } from './sections.ts';
 
 /** A request to a node that has gone silent would hang for half a minute. */
@@ -89,7 +89,7 @@ async function printLog(
   } catch (error) {
     if (overdue.signal.aborted) silentNodes.add(pod.spec.nodeName);
     warn(
-      `no ${shown ? 'more ' : ''}log from ${pod.metadata.name}: ${overdue.signal.aborted ? 'its node does not answer' : messageOf(error)}`,
+      `no ${shown ? 'more ' : ''}log from ${pod.metadata.name}: ${overdue.signal.aborted ? 'its node does not answer' : whyNoLog(pod, error)}`,
     );
   } finally {
     clearTimeout(timer);

@@ -5,13 +5,14 @@ import { packOf } from '../../api/packs.ts';
 import { mainContainersOf, type Run } from '../../api/run.ts';
 import { podInfoOf } from '../../engine/run/pod-info.ts';
 import type { Api, LogOptions } from '../../kube/api.ts';
+import { messageOf } from '../../util/text.ts';
 import { type Line, tails, unmarker } from './sections.ts';
 
 const LONGEST_LINE = 65_536;
 
 export type Write = (text: string) => void;
 
-async function* lines(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<string[]> {
+export async function* lines(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<string[]> {
   const decoder = new TextDecoder();
   let unfinished = '';
   for await (const chunk of chunks) {
@@ -63,6 +64,12 @@ export async function* readLog(
       yield unmark(batch).filter(isWanted);
   }
   yield* options.tailLines === undefined || options.follow ? all() : tails(all(), options.tailLines);
+}
+
+/** Why a log could not be read. Of a deleted node, the API server says that a pod of the node's name is not found. */
+export function whyNoLog({ spec }: Pod, error: unknown): string {
+  const message = messageOf(error);
+  return message.includes(`"${spec.nodeName}" not found`) ? `its node ${spec.nodeName} is gone` : message;
 }
 
 export async function copy(

@@ -99,7 +99,16 @@ function checkSource({ filename, image, each }: RunOptions, command: string[]): 
     throw new UserError('-f and --each cannot both read standard input.');
 }
 
+/** The parser adds stray words to the command, as when the shell has expanded `--each *.txt`. */
+function checkStrays({ each }: RunOptions, command: string[], typed: string[]): void {
+  const dashes = typed.indexOf('--');
+  if (dashes < 0 || command.length <= typed.length - dashes - 1) return;
+  const hint = each ? ' --each takes one list, as in: ls *.txt | holdfast run --each - …' : '';
+  throw new UserError(`"${command[0]}" comes before --, but belongs to no flag.${hint}`);
+}
+
 async function run(command: string[], options: RunOptions): Promise<void> {
+  checkStrays(options, command, process.argv);
   checkSource(options, command);
   for (const [option, flag] of Object.entries(SANDBOX_ONLY)) {
     if (option in options && !options.sandbox)

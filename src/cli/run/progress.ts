@@ -69,9 +69,8 @@ export class Progress {
     const added = charged(run.status) - charged(before);
     const endings = added > 0 ? (run.status?.recentEndings?.slice(-added) ?? []) : [];
     for (const { pod, member, cause, chargedTo, excused, message } of endings) {
-      const input = this.sweeps.get(run.metadata.uid)?.names(...splitMember(member));
       const cost = excused ? ' (excused)' : chargedTo === 'disruptions' ? ' (free)' : '';
-      this.say(`${input ?? pod}: ${cause}${cost}. ${message}`);
+      this.say(`${this.#inputOf(run, member) ?? pod}: ${cause}${cost}. ${message}`);
     }
     if (added > endings.length) this.say(`${run.metadata.name}: and ${added - endings.length} more`);
     this.tellHealing(run, before);
@@ -80,10 +79,15 @@ export class Progress {
 
   tellHealing(run: Run, before: RunStatus | undefined): void {
     for (const { kind, count, listed } of healingSince(before, run.status)) {
-      for (const { message } of listed) this.say(`${run.metadata.name}: ${kind}. ${message}`);
+      for (const { member, message } of listed)
+        this.say(`${this.#inputOf(run, member) ?? run.metadata.name}: ${kind}. ${message}`);
       if (count > listed.length)
         this.say(`${run.metadata.name}: ${kind}, ${count - listed.length} more times`);
     }
+  }
+
+  #inputOf(run: Run, member: string | undefined): string | undefined {
+    return this.sweeps.get(run.metadata.uid)?.names(...splitMember(member));
   }
 
   /** Keeps one more line up to date. */
@@ -117,7 +121,7 @@ export class Progress {
   #outlook(uid: string, status: RunStatus): Outlook {
     const [pace, sweep, now] = [this.#paces.get(uid), this.sweeps.get(uid), Date.now()];
     const left = pace && timeLeft(status, pace, now);
-    const longest = sweep ? longestRunning(sweep.pods, sweep.names, now) : [];
+    const longest = sweep ? longestRunning(sweep.pods, sweep.names, now, sweep.places) : [];
     return {
       left: left === undefined ? '' : `, about ${formatDuration(left)} left`,
       longest: longest.length > 0 ? `Running longest: ${longest.join(', ')}` : undefined,

@@ -1,6 +1,7 @@
+import { DISPATCH } from '../../api/dispatcher.ts';
 import type { KubeObject } from '../../api/kubernetes.ts';
 import { listAll } from '../../kube/api.ts';
-import { hasCode } from '../../kube/errors.ts';
+import { hasCode, ignoring } from '../../kube/errors.ts';
 import { RUNS } from '../../kube/resources.ts';
 import { UserError } from '../../util/errors.ts';
 import { type Cluster, withRuns } from '../common/cluster.ts';
@@ -9,7 +10,7 @@ import { findRun } from '../common/find-run.ts';
 import type { ClusterOptions } from '../common/options.ts';
 import { type DataFormat, note, print, printData } from '../common/output.ts';
 import { badNodesTable, findBadNodes } from './bad-nodes.ts';
-import { dispatcherOverview, dispatcherSummary } from './describe-dispatcher.ts';
+import { dispatcherOverview, dispatcherSummary, healingOfRuns } from './describe-dispatcher.ts';
 import { details, overview } from './describe-run.ts';
 import { printFailedInputs } from './failed-inputs.ts';
 import { findHolds, holdsTable } from './holds.ts';
@@ -63,9 +64,13 @@ async function statusOfOne(cluster: Cluster, name: string, output: DataFormat | 
   const dispatcher = await findDispatcher(cluster, name);
   if (dispatcher) {
     for (const { message } of (await findStuck(cluster.api, [], [cluster.namespace])).absent) note(message);
-    return output
-      ? printData(withoutManagedFields(dispatcher), output)
-      : print(dispatcherSummary(dispatcher));
+    if (output) return printData(withoutManagedFields(dispatcher), output);
+    const own = {
+      namespace: cluster.namespace,
+      labelSelector: `${DISPATCH.label}=${dispatcher.metadata.name}`,
+    };
+    const runs = (await listAll(cluster.api, RUNS, own).catch(ignoring(403))) ?? [];
+    return print([dispatcherSummary(dispatcher), ...healingOfRuns(runs, Date.now())].join('\n\n'));
   }
   const run = withoutManagedFields(await findRun(cluster, name));
   for (const view of output ? [] : await retriesOf(cluster.api, run)) print(`${view}\n`);

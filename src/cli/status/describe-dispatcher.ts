@@ -1,9 +1,12 @@
 /** A Dispatcher's status in words. */
 import type { Dispatcher } from '../../api/dispatcher.ts';
 import type { DispatcherStatus } from '../../api/dispatcher-status.ts';
+import type { Run } from '../../api/run.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
 import { table } from '../common/table.ts';
 import { rowOf } from '../../api/queue-sources.ts';
+
+const HEALING_SHOWN = 10;
 
 export function dispatcherLine(name: string, status: DispatcherStatus): string {
   const counts = Object.entries({
@@ -40,6 +43,23 @@ export function dispatcherSummary({ metadata: { name }, spec, status }: Dispatch
     ...(status.reason ? [`${status.reason}: ${status.message}`] : []),
     table(rows).replace(/^/gm, '  '),
   ].join('\n');
+}
+
+/** The latest healing of those of its Runs that are still kept. Nothing if they had none. */
+export function healingOfRuns(runs: Run[], now: number): string[] {
+  const rows = runs
+    .flatMap(({ metadata, status }) =>
+      (status?.recentHealing ?? []).map((one) => ({ ...one, run: metadata.name })),
+    )
+    .toSorted((a, b) => a.time.localeCompare(b.time))
+    .slice(-HEALING_SHOWN)
+    .map(({ time, run, kind, message }) => [
+      `${formatDuration(now - (parseTime(time) ?? now))} ago`,
+      run,
+      kind,
+      message,
+    ]);
+  return rows.length > 0 ? [table([['DECIDED', 'RUN', 'HEALING', 'MESSAGE'], ...rows])] : [];
 }
 
 export function dispatcherOverview(dispatchers: Dispatcher[], withNamespaces: boolean, now: number): string {

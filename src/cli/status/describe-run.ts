@@ -16,7 +16,7 @@ import {
 } from '../../verdict/account/job-account.ts';
 import { table } from '../common/table.ts';
 import { NO_OPERATOR, type StuckRuns } from './stuck.ts';
-import { failedRows, longestRunning, timeLeft } from './sweep.ts';
+import { failedRows, flagAdvice, longestRunning, timeLeft } from './sweep.ts';
 import type { SweepView } from './sweep-view.ts';
 import { trueCondition } from '../../api/kubernetes.ts';
 
@@ -70,7 +70,7 @@ function paceRows(status: RunStatus, sweep: SweepView | undefined, now: number):
   const left = timeLeft(status, { time: parseTime(status.startTime) ?? now, closed: 0 }, now);
   return [
     ...(left === undefined ? [] : [['Time left', `about ${formatDuration(left)}`]]),
-    ...longestRunning(sweep.pods, sweep.names, now).map((one, row) => [
+    ...longestRunning(sweep.pods, sweep.names, now, sweep.places).map((one, row) => [
       row === 0 ? 'Running longest' : '',
       one,
     ]),
@@ -124,7 +124,9 @@ export function summary(run: Run, now: number, blocker?: Obstacle, sweep?: Sweep
     ...(reason && reason !== 'Completed' ? [`${reason}: ${message}`] : []),
     ...warnings.map((warning) => `${warning.type}: ${warning.message}`),
     table(rows).replace(/^/gm, '  '),
-    ...(status.raisedMemory ?? []).map((raised) => memoryAdvice(raised)),
+    ...(status.raisedMemory ?? []).map(
+      (raised) => (sweep && flagAdvice(raised, run)) ?? memoryAdvice(raised),
+    ),
   ].join('\n');
 }
 
@@ -147,8 +149,13 @@ export function details(run: Run, now: number, blocker?: Obstacle, sweep?: Sweep
     sections.push(table([['ENDED', ...(sweep ? ['INPUT'] : []), 'POD', 'CAUSE', 'MESSAGE'], ...rows]));
   }
   if (recentHealing.length > 0) {
-    const rows = recentHealing.map(({ time, kind, message }) => [ago(time), kind, message]);
-    sections.push(table([['DECIDED', 'HEALING', 'MESSAGE'], ...rows]));
+    const rows = recentHealing.map(({ time, member, kind, message }) => [
+      ago(time),
+      ...(sweep ? [sweep.names(...splitMember(member))] : []),
+      kind,
+      message,
+    ]);
+    sections.push(table([['DECIDED', ...(sweep ? ['INPUT'] : []), 'HEALING', 'MESSAGE'], ...rows]));
   }
   return sections.join('\n\n');
 }

@@ -51,6 +51,7 @@ export async function retriesOf(api: Api, run: Run): Promise<string[]> {
 export async function lastRetryOf(api: Api, run: Run): Promise<Run> {
   const last = hasEnded(run) ? (await readChain(api, run)).findLast(hasEnded) : undefined;
   if (!last || last === run) return run;
-  note(`Run ${run.metadata.name} has been retried. This is what failed in ${last.metadata.name}.`);
+  const what = last.status?.failed ? 'This is what' : 'No input';
+  note(`Run ${run.metadata.name} has been retried. ${what} failed in ${last.metadata.name}.`);
   return last;
 }

@@ -2,6 +2,7 @@
 import type { InputLists } from '../../api/inputs.ts';
 import type { Pod } from '../../api/kubernetes.ts';
 import { packOf } from '../../api/packs.ts';
+import type { RaisedMemory } from '../../api/raised-memory.ts';
 import type { Run } from '../../api/run.ts';
 import type { RunStatus } from '../../api/run-status.ts';
 import { UnreadableLedger } from '../../engine/run/ledger-codec.ts';
@@ -71,21 +72,61 @@ export function timeLeft(status: RunStatus, since: PaceStart, now: number): numb
   return Math.max(1000, (status.total - closedIn(status) - underWay) * pace);
 }
 
-/** The running inputs that began first, each with how long it has run. */
-export function longestRunning(pods: Iterable<Pod>, names: InputNames, now: number): string[] {
+/** The memory advice as a flag, where `--memory` would set just that. */
+export function flagAdvice(
+  { container, request, limit, tooLittle }: RaisedMemory,
+  { spec }: Run,
+): string | undefined {
+  const [only, other] = spec.roles.flatMap(({ template }) => template.spec.containers);
+  if (other || container !== only?.name || !limit || request !== limit) return undefined;
+  return tooLittle
+    ? `${limit} was too little. Next time, pass a larger --memory or --max-memory.`
+    : `Next time, pass --memory ${limit}, or keep --max-memory so that only the inputs that need more get it.`;
+}
+
+/** The index that a packed pod is at, and since when. */
+export interface Place {
+  index: number;
+  since: number;
+}
+
+/** The few that began first. `places` is by pod name. */
+export function oldestRunning(
+  pods: Iterable<Pod>,
+  now: number,
+  places?: ReadonlyMap<string, Place>,
+): (Place & { pod: Pod; role: string })[] {
   return [...pods]
     .flatMap((pod) => {
       const info = podInfoOf(pod);
-      return info?.running && !info.deleting ? { ...info, pod, ran: now - (info.startedAt ?? now) } : [];
+      if (!info?.running || info.deleting) return [];
+      return {
+        pod,
+        role: info.role,
+        index: info.index,
+        since: info.startedAt ?? now,
+        ...places?.get(pod.metadata.name),
+      };
     })
-    .sort((a, b) => b.ran - a.ran || a.index - b.index)
-    .slice(0, LONGEST_SHOWN)
-    .flatMap(({ pod, role, index, ran }) => {
-      const name = names(role, index);
-      // Paths and URLs differ at their ends.
-      const input = name?.replace(/^.{2,}(.{70})$/u, '…$1');
-      // Only its log says how far a packed pod has got.
-      const later = (packOf(pod)?.length ?? 1) - 1;
-      return input ? `${input}${later > 0 ? ` and the ${later} after it` : ''} (${formatDuration(ran)})` : [];
-    });
+    .sort((a, b) => a.since - b.since || a.index - b.index)
+    .slice(0, LONGEST_SHOWN);
+}
+
+/** The inputs of the oldest pods, each with how long it has run. */
+export function longestRunning(
+  pods: Iterable<Pod>,
+  names: InputNames,
+  now: number,
+  places?: ReadonlyMap<string, Place>,
+): string[] {
+  const oldest = oldestRunning(pods, now).map(({ pod }) => pod);
+  return oldestRunning(oldest, now, places).flatMap(({ pod, role, index, since }) => {
+    // Paths and URLs differ at their ends.
+    const input = names(role, index)?.replace(/^.{2,}(.{70})$/u, '…$1');
+    // Only its log says how far a packed pod has got.
+    const later = places?.has(pod.metadata.name) ? 0 : (packOf(pod)?.length ?? 1) - 1;
+    return input
+      ? `${input}${later > 0 ? ` and the ${later} after it` : ''} (${formatDuration(Math.max(0, now - since))})`
+      : [];
+  });
 }

@@ -68,14 +68,12 @@ async function fromFiles(
 
 async function fromCluster(argument: string | undefined, options: WhyOptions): Promise<Gathered> {
   if (argument !== undefined) parseTarget(argument);
-  const [{ withConnection }, { readCluster }, { readEverything, readNamesakes }] = await Promise.all([
-    import('../common/cluster.ts'),
-    import('./live.ts'),
-    import('./overview.ts'),
-  ]);
+  const [{ withConnection }, { readCluster, withKind }, { readEverything, readNamesakes }] =
+    await Promise.all([import('../common/cluster.ts'), import('./live.ts'), import('./overview.ts')]);
   return withConnection(options, async ({ api, namespace: own }) => {
     const namespace = options.allNamespaces ? undefined : own;
-    const target = argument === undefined ? undefined : parseTarget(argument, namespace);
+    const target =
+      argument === undefined ? undefined : parseTarget(await withKind(api, argument, namespace), namespace);
     const collector = collectorFor(target, options);
     if (!target) return { collector, notes: await readEverything(api, namespace, collector) };
     const read = namespace || target.kind === 'Node' ? readCluster : readNamesakes;

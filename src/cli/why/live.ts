@@ -4,6 +4,7 @@ import { controllerOf, type Event, type KubeObject } from '../../api/kubernetes.
 import { isAdopted, runRefsOf } from '../../api/ownership.ts';
 import type { Note } from '../../api/verdict.ts';
 import type { Api } from '../../kube/api.ts';
+import { ignoring } from '../../kube/errors.ts';
 import { DISRUPTION_BUDGETS, EVENTS, INCIDENTS, NODES, PODS, RUNS } from '../../kube/resources.ts';
 import { groupBy } from '../../util/grouping.ts';
 import { clueFromEvent } from '../../verdict/clues.ts';
@@ -15,6 +16,15 @@ import { isKind, type Target } from '../../verdict/target.ts';
 import { whyNotTaken } from '../common/find-run.ts';
 import { OwnerReader, podsOf } from '../common/pods-of.ts';
 import { ClusterReads } from './cluster-reads.ts';
+
+/** A bare name that a Run has, and no pod, means that Run, as it does to the other commands. */
+export async function withKind(api: Api, name: string, namespace: string | undefined): Promise<string> {
+  if (name.includes('/') || !namespace) return name;
+  const [pod, run] = await Promise.all(
+    [PODS, RUNS].map((resource) => api.get<KubeObject>(resource, { namespace, name }).catch(ignoring(403))),
+  );
+  return run && !pod ? `run/${name}` : name;
+}
 
 /** Returns notes on what could not be read. */
 export async function readCluster(api: Api, target: Target, collector: Collector): Promise<Note[]> {

@@ -4,6 +4,7 @@ import { oneLine, truncate } from '../../util/text.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 import { type Ledger, roleLedger } from './ledger.ts';
 import type { Tally } from './tally.ts';
+import type { Member } from './world.ts';
 
 /** By kind, so that a flood of one kind does not push out the others. */
 const KEPT_OF_A_KIND = 5;
@@ -11,7 +12,13 @@ const RETOLD_AFTER = 600_000;
 const MAX_MESSAGE = 600;
 
 /** Records a decision in the status. From there it reaches `run`, `status`, `why`, the page, an Event and a metric. */
-export function withHealing(tally: Tally, kind: HealingKind, message: string, now: number): Tally {
+export function withHealing(
+  tally: Tally,
+  kind: HealingKind,
+  message: string,
+  now: number,
+  about?: Member,
+): Tally {
   const earlier = tally.recentHealing ?? [];
   const dropped = earlier.filter((one) => one.kind === kind).slice(0, 1 - KEPT_OF_A_KIND);
   return {
@@ -19,7 +26,12 @@ export function withHealing(tally: Tally, kind: HealingKind, message: string, no
     healingByKind: { ...tally.healingByKind, [kind]: (tally.healingByKind?.[kind] ?? 0) + 1 },
     recentHealing: [
       ...earlier.filter((one) => !dropped.includes(one)),
-      { kind, message: tidy(message), time: formatTime(now) },
+      {
+        kind,
+        message: tidy(message),
+        time: formatTime(now),
+        ...(about && { member: `${about.role.name}/${about.index}` }),
+      },
     ],
   };
 }

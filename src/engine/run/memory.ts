@@ -157,6 +157,7 @@ export class MemoryRaiser {
     const where = raise.container === WHOLE_POD ? ' for the whole pod' : '';
     this.#tell(
       `Container ${killed} of pod ${pod.metadata.name} ran out of memory. ${whose} ${formatMemory(Math.max(next, raise.start))}${where} instead of ${formatMemory(size)}.`,
+      member,
     );
     if (!isNews) return;
     raise.peak = Math.max(raise.peak, next);
@@ -178,8 +179,8 @@ export class MemoryRaiser {
     return outgrown >= Math.max(MANY.indexes, started * MANY.share);
   }
 
-  #tell(message: string): void {
-    this.#count.tally = withHealing(this.#count.tally, 'MemoryRaised', message, this.#world.now);
+  #tell(message: string, about?: Member): void {
+    this.#count.tally = withHealing(this.#count.tally, 'MemoryRaised', message, this.#world.now, about);
   }
 }
 

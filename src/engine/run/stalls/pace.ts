@@ -1,4 +1,5 @@
 /** The step of a decision that concerns a Run's pace: it stops what has stalled, and reports what is only slow. */
+import { packOf } from '../../../api/packs.ts';
 import { type Pod, trueCondition } from '../../../api/kubernetes.ts';
 import type { Run } from '../../../api/run.ts';
 import { PACE_CONDITIONS, type PaceCondition } from '../../../api/run-progress.ts';
@@ -35,7 +36,15 @@ export function watchPace({ spec, status }: Run, ledger: Ledger, count: Count, w
   for (const subject of logs?.stalled.size ? subjectsOf(spec, members, nodes) : []) {
     const message = logs?.stalled.get(subject.key);
     if (!message) continue;
-    tally = withHealing(tally, 'Stalled', message, now);
+    // Which index of a packed pod hung shows only in its ending.
+    const [first, second] = subject.members;
+    tally = withHealing(
+      tally,
+      'Stalled',
+      message,
+      now,
+      first && !second && !packOf(first.pod) ? first : undefined,
+    );
     for (const { pod, entry, index } of subject.members) {
       entry.stalled.add(index);
       entry.stopping.add(index);
