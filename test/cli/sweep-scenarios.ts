@@ -1,6 +1,8 @@
 /** Sweeps as a user runs them, on the cluster of run.test.ts. */
 import { expect, it } from 'vitest';
 import { CONFIG_MAPS, RUNS } from '../../src/kube/resources.ts';
+import { role, template } from '../support/builders.ts';
+import { eventually } from '../support/stage.ts';
 
 const AWKWARD = `a  b'; $(echo x) "$HOME" $$ \x1b[31m日本`;
 
@@ -26,6 +28,25 @@ export function sweepScenarios(cli, sandbox: () => { api }) {
     expect(whole.stdout).toMatch(/^Run scans failed/);
     expect(run.stderr + status.stdout + whole.stdout).not.toContain('\x1b');
     expect((await cli(['status', 'scans', '--failed'])).stdout).toBe(run.stdout);
+  });
+
+  it.concurrent('resume carries on with a sweep that a rule has halted', async () => {
+    const { api } = sandbox();
+    const command = ['sh', '-c', '[ $HOLDFAST_ATTEMPT != 0 ]'];
+    const spec = {
+      roles: [role({ template: template({ containers: [{ name: 'main', image: 'work', command }] }) })],
+      retries: { rules: [{ action: 'Suspend', exitCodes: { in: [1] } }], backoff: { initialSeconds: 0 } },
+    };
+    const manifest = { apiVersion: 'holdfast.dev/v1', kind: 'Run', metadata: { name: 'halts' }, spec };
+    await cli(['run', '-f', '-', '--replicas', '1', '--detach'], JSON.stringify(manifest));
+    const reaches = (reason: string) =>
+      eventually(
+        () => api.get(RUNS, ref('halts')),
+        ({ status }) => expect(status?.reason).toBe(reason),
+      );
+    await reaches('Halted');
+    expect((await cli(['resume', 'halts'])).stdout).toBe('Run halts resumed.\n');
+    await reaches('Completed');
   });
 
   it.concurrent(

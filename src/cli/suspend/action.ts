@@ -7,6 +7,7 @@ import { findRun } from '../common/find-run.ts';
 import type { ClusterOptions } from '../common/options.ts';
 import { print } from '../common/output.ts';
 import { suspendAtSource } from './at-source.ts';
+import { isHalted, liftHalt } from './halted.ts';
 import { resumeRestored } from './restored.ts';
 
 export function setSuspended(name: string, suspend: boolean, options: ClusterOptions): Promise<void> {
@@ -27,8 +28,12 @@ export function setSuspended(name: string, suspend: boolean, options: ClusterOpt
     }
     const restored = suspend ? undefined : await resumeRestored(cluster.api, run);
     if (restored) return print(restored);
+    const lifts = !suspend && isHalted(run);
+    if (lifts) await liftHalt(cluster.api, run);
     const changed = await suspendAtSource(cluster.api, run, suspend);
     const unchanged = suspend ? 'was already suspended' : 'was not suspended';
-    print(`${changed} ${run.spec.suspend === suspend ? unchanged : suspend ? 'suspended' : 'resumed'}.`);
+    print(
+      `${changed} ${run.spec.suspend === suspend && !lifts ? unchanged : suspend ? 'suspended' : 'resumed'}.`,
+    );
   });
 }

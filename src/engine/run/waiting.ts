@@ -35,7 +35,7 @@ export function waitingFor(
     if (ledger.halted)
       return {
         reason: 'Halted',
-        message: `${ledger.halted} To go on, suspend the Run and resume it.${still}`,
+        message: `${ledger.halted} To go on, use holdfast resume, or suspend and then resume it with kubectl.${still}`,
       };
     return world.withdrawal ?? { reason: 'Suspended', message: `spec.suspend is true.${still}` };
   }
