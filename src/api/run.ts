@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { IndexSet } from '../util/index-set.ts';
 import type { KubeObject, Manifest } from './kubernetes.ts';
+import { dnsLabel } from './names.ts';
 import { type Problem, problemsOf } from './problems.ts';
 import { specProblems } from './run-rules.ts';
 import { type Role, type RunSpec, type RunSpecInput, runSpecSchema } from './run-spec.ts';
@@ -36,6 +37,20 @@ export function hasEnded(run: Pick<Run, 'status'>): boolean {
 export function indexesOf(role: Pick<Role, 'replicas' | 'indexes'>): IndexSet {
   const all = IndexSet.below(role.replicas);
   return role.indexes === undefined ? all : all.intersect(IndexSet.decode(role.indexes));
+}
+
+/** Whether its pods wait for the Run's own Service. Those with a subdomain of their own use any of that name. */
+export function hasPeers({ roles }: RunSpec): boolean {
+  const size = roles.reduce((sum, { replicas }) => sum + replicas, 0);
+  return size > 1 && roles.some(({ template }) => !template.spec.subdomain);
+}
+
+/** The name of the one Service that the Run must make before it starts a pod. */
+export function awaitedService({ metadata: { name }, spec: written }: RunManifest): string | undefined {
+  const parsed = parseRunSpec(written);
+  if (!parsed.ok || parsed.spec.service !== 'Headless' || !hasPeers(parsed.spec)) return undefined;
+  const awaited = parsed.spec.serviceName ?? name;
+  return awaited && dnsLabel(awaited);
 }
 
 export function mainContainersOf(role: Role): string[] {

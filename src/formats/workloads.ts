@@ -3,12 +3,12 @@ import type { DispatcherManifest } from '../api/dispatcher.ts';
 import { UserError } from '../util/errors.ts';
 import type { Manifest } from '../api/kubernetes.ts';
 import { type FieldPath, formatPath, type Problem } from '../api/problems.ts';
-import type { RunManifest } from '../api/run.ts';
+import { awaitedService, type RunManifest } from '../api/run.ts';
 import { oneLine, plural, truncate } from '../util/text.ts';
 import type { DispatcherTranslated } from './dispatcher.ts';
 import { COMPANION_KINDS, SUPPORTED, treatmentOf, whatWorksFor } from './kinds.ts';
 import { submittableCompanion } from './metadata.ts';
-import { withoutNulls } from '../util/json.ts';
+import { isRecord, withoutNulls } from '../util/json.ts';
 import { placeholdersIn, unrenderedAt } from '../manifest/placeholders.ts';
 import type { Reading, SourceObject } from '../manifest/read.ts';
 import { sourcePath, type Translated } from './translation.ts';
@@ -55,6 +55,29 @@ class Collector implements Workloads {
     for (const line of reading.strays)
       this.warnings.push(`${place(name, line)}: skipped: not a Kubernetes object`);
     for (const object of reading.objects) this.#addObject(name, object);
+  }
+
+  /** A Run would wait for ever for the name of a Service that came with it. */
+  dropRivalServices(): void {
+    const services = this.companions.filter(({ manifest }) => manifest.kind === 'Service');
+    if (services.length === 0) return;
+    const awaited = this.runs.map(({ manifest }) => ({
+      ...manifest.metadata,
+      name: awaitedService(manifest),
+    }));
+    for (const service of services) {
+      const { metadata, spec } = service.manifest;
+      const isRival = awaited.some(
+        ({ name, namespace }) =>
+          name === metadata.name && (!namespace || !metadata.namespace || namespace === metadata.namespace),
+      );
+      if (!isRival) continue;
+      this.companions.splice(this.companions.indexOf(service), 1);
+      const reason = 'the Run makes a headless Service of this name for its pods';
+      if (isRecord(spec) && spec['clusterIP'] === 'None')
+        this.warnings.push(`${service.locate([])}: skipped Service ${metadata.name}: ${reason}`);
+      else this.problems.push(`${service.locate(['metadata', 'name'])}: ${reason}. Rename this one`);
+    }
   }
 
   #addObject(file: string, object: SourceObject): void {
@@ -127,6 +150,7 @@ export function workloadsOf(files: ManifestFile[], stored: Manifest[] = []): Wor
   const objects = objectsIn(files);
   const found = new Collector([...objects, ...stored]);
   for (const file of files) found.addFile(file);
+  found.dropRivalServices();
   const problems = [
     ...new Set([...found.problems, ...duplicates(found.runs), ...duplicates(found.dispatchers)]),
   ];

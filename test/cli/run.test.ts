@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { listAll } from '../../src/kube/api.ts';
 import { ignoring } from '../../src/kube/errors.ts';
-import { CONFIG_MAPS, INCIDENTS, JOBS, PODS, RUNS } from '../../src/kube/resources.ts';
+import { CONFIG_MAPS, INCIDENTS, JOBS, PODS, RUNS, SERVICES } from '../../src/kube/resources.ts';
 import { describeCluster, startTestSandbox } from '../support/cluster.ts';
 import { holdfast, startHoldfast } from '../support/command.ts';
 import { eventually } from '../support/stage.ts';
@@ -121,6 +121,15 @@ describeCluster('on a cluster', () => {
     expectRefusal(
       await holdfast(['run', '-f', '-'], { kubeconfig, input: manifest('r', 'true') }),
       /no permission: .*"guest" cannot create resource "runs"/,
+    );
+  });
+
+  it("refuses a Run that would wait for the name of someone's Service", async () => {
+    const metadata = { namespace: 'default', name: 'taken' };
+    await sandbox.api.create(SERVICES, { metadata, spec: { clusterIP: 'None' } });
+    expectRefusal(
+      await cli(['run', '-f', '-'], manifest('taken', 'true', { role: { replicas: 2 } })),
+      'the Service taken exists already',
     );
   });
 

@@ -36,6 +36,37 @@ describe('a native Run', () => {
 });
 
 describe('the objects of a file', () => {
+  describe("a Service with the name of a job's own", () => {
+    const service = (spec: object, namespace?: string) => ({
+      ...object('v1', 'Service'),
+      metadata: { name: 'x', namespace },
+      spec,
+    });
+    const peers = (replicas: number, spec = {}) =>
+      run(
+        { roles: [{ name: 'a', replicas, template: template() }], ...spec },
+        { name: 'x', namespace: 'ml' },
+      );
+
+    it('is left to the Run if it is headless', () => {
+      const { companions, warnings } = load([service({ clusterIP: 'None' }), peers(2)]);
+      expect(companions).toEqual([]);
+      expect(warnings).toEqual([expect.stringContaining('skipped Service x: the Run makes')]);
+    });
+
+    it('is refused otherwise', () =>
+      expect(() => load([service({}), peers(2)])).toThrow(/metadata.name: .*Rename this one/));
+
+    it.each([
+      [service({}), peers(1)],
+      [service({}), peers(2, { service: 'None' })],
+      [service({}), peers(2, { serviceName: 'y' })],
+      [service({}, 'other'), peers(2)],
+    ])('is kept where the Run does not wait for the name, row %#', (...objects) =>
+      expect(load(objects).companions).toHaveLength(1),
+    );
+  });
+
   it('orders companions for creation and skips the unrelated', () => {
     const { companions, warnings } = load([
       object('v1', 'ConfigMap'),

@@ -1,13 +1,14 @@
 /** Creates a file's objects, all or none. */
 import type { Dispatcher, DispatcherManifest } from '../../api/dispatcher.ts';
 import { UserError } from '../../util/errors.ts';
-import type { KubeObject, Manifest } from '../../api/kubernetes.ts';
+import { controllerOf, type KubeObject, type Manifest } from '../../api/kubernetes.ts';
 import type { FieldPath } from '../../api/problems.ts';
-import { parseRunSpec, type Run, type RunManifest } from '../../api/run.ts';
+import { runOf } from '../../api/ownership.ts';
+import { awaitedService, parseRunSpec, type Run, type RunManifest } from '../../api/run.ts';
 import { messageOf } from '../../util/text.ts';
 import { buildPod } from '../../engine/run/objects.ts';
 import type { Api, Resource } from '../../kube/api.ts';
-import { ApiError, hasCode, isAlreadyExists } from '../../kube/errors.ts';
+import { ApiError, hasCode, ignoring, isAlreadyExists } from '../../kube/errors.ts';
 import * as kinds from '../../kube/resources.ts';
 import { withSshKeys } from '../../kube/ssh-keys.ts';
 import { creationRefusal } from '../../operator/runs/refusal.ts';
@@ -155,7 +156,22 @@ async function dryRunAll(api: Api, submission: Submission): Promise<void> {
   }
   if (problems.length === 0)
     for (const run of allRuns(submission)) problems.push(...(await dryRunPods(api, run)));
+  if (problems.length === 0) for (const run of runs) problems.push(...(await takenService(api, run)));
   if (problems.length > 0) throw new UserError(problems.join('\n'));
+}
+
+/** Another Run gives up its Service when it ends. Anyone else's, even a finished JobSet's, would be waited for for ever. */
+async function takenService(api: Api, { manifest, locate }: Located<RunManifest>): Promise<string[]> {
+  const name = awaitedService(manifest);
+  if (!name) return [];
+  const { namespace } = manifest.metadata;
+  const service = await api.get(kinds.SERVICES, { namespace, name }).catch(ignoring(403));
+  if (!service || runOf(service) || service.metadata.deletionTimestamp) return [];
+  const owner = controllerOf(service);
+  const holder = owner ? `its ${owner.kind} ${owner.name}` : 'it';
+  return [
+    `${locate(['metadata', 'name'])}: the Service ${name} exists already, and this job's pods need that name to find each other. Delete ${holder}, use another namespace, or change that name in the manifest`,
+  ];
 }
 
 /** Only a fault in the template counts. A quota is waited for, and the user need not be allowed to make pods. */

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { controllerOf, type Manifest } from '../../api/kubernetes.ts';
 import { isAdopted, isOrphaned, runOf } from '../../api/ownership.ts';
-import type { Run } from '../../api/run.ts';
+import { hasPeers, type Run } from '../../api/run.ts';
 import { servicesOf } from '../../engine/run/services.ts';
 import type { Actions, Wait } from '../../engine/run/world.ts';
 import { keyOf } from '../../kube/api.ts';
@@ -62,7 +62,7 @@ export class ServiceReconciler extends Prerequisite {
       ),
     );
     if (!refusal) return this.settle();
-    this.backOff(clock, hasPeers(run) ? refusal : undefined);
+    this.backOff(clock, hasPeers(run.spec) ? refusal : undefined);
   }
 
   /** A job's DNS names follow from its own, so it takes them over from an earlier job of that name. */
@@ -76,17 +76,12 @@ export class ServiceReconciler extends Prerequisite {
   }
 }
 
-function hasPeers({ spec: { roles } }: Run): boolean {
-  const size = roles.reduce((sum, { replicas }) => sum + replicas, 0);
-  return size > 1 && roles.some(({ template }) => !template.spec.subdomain);
-}
-
 function serviceRefusal(name: string, error: unknown): Wait {
   const remedy = 'A Run whose pods need no DNS names can set spec.service to None.';
   return isAlreadyExists(error)
     ? {
         reason: 'NameTaken',
-        message: `A Service named ${name} exists and does not belong to this Run. ${remedy}`,
+        message: `A Service named ${name} exists and does not belong to this Run. Delete it, or the job that owns it. ${remedy}`,
       }
     : {
         reason: 'ServiceRefused',
