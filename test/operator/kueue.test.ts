@@ -265,6 +265,31 @@ describeWithCrds("Kueue's queues", () => {
     });
 
     scenario(
+      'of an adopted job is suspended through its Workload, since Kueue owns the field',
+      async (stage) => {
+        const handle = await create(
+          stage,
+          job({ managedBy: 'holdfast.dev/controller' }, { name: 'j', labels: QUEUED }),
+        );
+        const owner = await handle.read();
+        const labels = { 'kueue.x-k8s.io/job-uid': owner.metadata.uid };
+        await make(stage, WORKLOADS, {
+          metadata: { ...stage.ref('job-j'), ...ownedBy(owner), labels },
+          spec: { queueName: 'team', podSets: [{ name: 'main', count: 1, template: template() }] },
+        });
+        await stage.status({}, 'j');
+        for (const [command, done, active] of [
+          ['suspend', 'suspended', false],
+          ['resume', 'resumed', true],
+        ] as const) {
+          expect((await stage.holdfast([command, 'job/j'])).stdout).toBe(`Job j ${done}.\n`);
+          expect((await workloadIn(stage)).spec.active).toBe(active);
+          expect((await handle.read()).spec.suspend).toBe(false);
+        }
+      },
+    );
+
+    scenario(
       'of an adopted job is not queued again, and has its Workload resized for more memory',
       async (stage) => {
         await make(stage, LOCAL_QUEUES, { metadata: stage.ref('default'), spec: { clusterQueue: 'all' } });

@@ -30,10 +30,10 @@ export function setSuspended(name: string, suspend: boolean, options: ClusterOpt
     if (restored) return print(restored);
     const lifts = !suspend && isHalted(run);
     if (lifts) await liftHalt(cluster.api, run);
-    const changed = await suspendAtSource(cluster.api, run, suspend);
+    const { subject, wasSuspended } = await suspendAtSource(cluster.api, run, suspend);
     const unchanged = suspend ? 'was already suspended' : 'was not suspended';
     print(
-      `${changed} ${run.spec.suspend === suspend && !lifts ? unchanged : suspend ? 'suspended' : 'resumed'}.`,
+      `${subject} ${wasSuspended === suspend && !lifts ? unchanged : suspend ? 'suspended' : 'resumed'}.`,
     );
   });
 }

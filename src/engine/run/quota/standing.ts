@@ -72,7 +72,7 @@ function whyNotAdmitted(quota: Quota): Withdrawal {
     // While this holds, Kueue deactivates the Workload again at once.
     const remedy = trueCondition(status, 'DeactivationTarget')
       ? 'use holdfast cancel, and then holdfast retry'
-      : `set spec.active to true on the Workload ${metadata.name}`;
+      : `set spec.active to true on the Workload ${metadata.name}${quota.ofJob ? ', as holdfast resume does' : ''}`;
     const message = `Kueue's queue ${queue} will not admit it: ${why}. To go on, ${remedy}.`;
     return { reason: 'WorkloadInactive', message, kueue: { evicted: why } };
   }
