@@ -136,8 +136,9 @@ export function trimWorkload(workload: Workload): Workload {
     'protection',
     'concurrencyPolicy',
   );
-  const roles = listAt(workload.spec, 'roles').filter((role) => nonEmptyAt(role, 'mainContainer'));
-  if (roles.length > 0) spec['roles'] = roles.map((role) => pick(mapAt(role), 'name', 'mainContainer'));
+  const roles = listAt(workload.spec, 'roles');
+  if (roles.length > 0)
+    spec['roles'] = roles.map((role) => pick(mapAt(role), 'name', 'replicas', 'mainContainer'));
   if (restartsInPlace(workload)) spec['template'] = { spec: { restartPolicy: 'OnFailure' } };
   return {
     ...pick(workload, 'apiVersion', 'kind'),

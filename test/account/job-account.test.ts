@@ -8,6 +8,7 @@ import {
   checkpointInterval,
 } from '../../src/verdict/account/job-account.ts';
 import { lossesOf } from '../../src/verdict/account/losses.ts';
+import { trimWorkload } from '../../src/verdict/trim.ts';
 import { Rig } from '../engine/rig.ts';
 import { restartedStatus, role, template } from '../support/builders.ts';
 import { START } from './days.ts';
@@ -82,6 +83,17 @@ describe("a Run's account", () => {
     expect(checkpointAdvice(accountOf(rig))).toBe(
       'A pod is interrupted every 2h on average. If a save takes 1m, checkpoint about every 15m.',
     );
+  });
+
+  it('counts every member of a group whose launcher alone decides the outcome', () => {
+    const roles = [
+      { name: 'launcher', replicas: 1 },
+      { name: 'worker', replicas: 7 },
+    ];
+    const status = { total: 1, disruptions: 2, lostSeconds: 8 * 2 * 7200, usefulSeconds: 0 };
+    const run = { kind: 'Run', metadata: { name: 'r' }, spec: { restartScope: 'Group', roles }, status };
+    for (const read of [run, trimWorkload(run as any)])
+      expect(accountOfRun(read, START).checkpoint.betweenSeconds).toBe(7200);
   });
 
   it('suggests none for tasks that are over before the first', () => {

@@ -2,6 +2,7 @@
 import { budgetOf, type Cause } from '../../api/causes.ts';
 import type { RunStatus } from '../../api/run-status.ts';
 import type { Verdict } from '../../api/verdict.ts';
+import { listAt, numberAt } from '../../util/json.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
 import { SECOND } from '../timing.ts';
 import { goodput } from './amounts.ts';
@@ -61,14 +62,19 @@ function completed(account: JobAccount, { interruptions, interruptedPods, pods }
 }
 
 export function accountOfRun(
-  { spec, status }: { spec?: { restartScope?: unknown }; status?: Partial<RunStatus> },
+  { spec, status }: { spec?: { restartScope?: unknown; roles?: unknown }; status?: Partial<RunStatus> },
   now: number,
 ): JobAccount | undefined {
   if (status?.lostSeconds === undefined) return undefined;
   const { lostSeconds, usefulSeconds, maybeSavedSeconds = 0, runningSince } = status;
   const { running = 0, total = 1, succeeded = 0, failures = 0, disruptions = 0 } = status;
   const underWay = Math.round((running * Math.max(0, now - (parseTime(runningSince) ?? now))) / SECOND);
-  const members = spec?.restartScope === 'Group' ? total : 1;
+  // The total leaves out members that do not decide the outcome, such as a launcher's workers.
+  const replicas = listAt(spec, 'roles').reduce<number>(
+    (sum, role) => sum + (numberAt(role, 'replicas') ?? 1),
+    0,
+  );
+  const members = spec?.restartScope === 'Group' ? replicas || total : 1;
   return completed(
     {
       usefulSeconds: usefulSeconds === undefined ? undefined : usefulSeconds + underWay,
