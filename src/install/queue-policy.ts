@@ -26,7 +26,7 @@ export const QUEUE_POLICY_SPEC = {
   validations: [
     {
       expression: `${isQueued('object')} || ${STAYS_AS_IT_WAS} || ${IS_FOR_A_JOB}`,
-      message: `work here must wait in one of Kueue's queues. Name a LocalQueue in the label ${KUEUE_QUEUE}`,
+      message: `work here must wait in one of Kueue's queues. Name a LocalQueue in the label ${KUEUE_QUEUE}, or with --queue`,
       reason: 'Forbidden',
     },
   ],

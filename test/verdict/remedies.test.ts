@@ -202,6 +202,21 @@ describe('no remedy', () => {
     );
   });
 
+  it.each([
+    ['holdfast.dev/v1', 'Run', 'Set protection: AllEvictions'],
+    ['batch/v1', 'Job', 'Give its job the label holdfast.dev/protect=AllEvictions'],
+  ])('advises a budget in the terms of a %s %s', (apiVersion, kind, remedy) => {
+    const metadata = {
+      ...deleting(50),
+      labels: { 'holdfast.dev/run': 'r', 'holdfast.dev/run-uid': 'u' },
+      ownerReferences: [{ apiVersion, kind, name: 'r', uid: 'u', controller: true }],
+    };
+    const conditions = [target('EvictionByEvictionAPI', 50)];
+    const subject = pod('Failed', [exited(143, 51)], { metadata, conditions });
+    const requests = [request('evict', account('descheduler-sa'), 50)];
+    expect(verdictOf({ pod: subject, requests }).remedy).toContain(remedy);
+  });
+
   it('advises a budget to a pod that was evicted in spite of one', () => {
     const subject = pod('Failed', [exited(143, 51)], {
       metadata: deleting(50),

@@ -3,6 +3,7 @@ import { isAutopilotNode } from '../../api/autopilot.ts';
 import { doNotDisruptUntil } from '../../api/do-not-disrupt.ts';
 import { containerStatuses } from '../../api/kubernetes.ts';
 import { ANNOTATIONS, LABELS, RELEASED_BY_AGE } from '../../api/names.ts';
+import { runsBelowController } from '../../api/ownership.ts';
 import type { Judgement } from '../evidence.ts';
 import { type ForcedRemoval, forcedRemoval, type Trigger } from '../rules/karpenter.ts';
 import { exposureTo, toleratesTaintOf } from '../rules/passed-over.ts';
@@ -29,6 +30,8 @@ function budgetRemedy(evidence: RelevantEvidence): string {
     return `Holdfast's budget lets a pod go only while it is Pending or not Ready, so check its readiness probe. ${RETRY}`;
   if (name)
     return `Its budget ${name} let it go. See that the budget has an integer minAvailable above the number of pods, and that they are Ready.`;
+  if (runsBelowController(pod).length > 0)
+    return `Give its job the label ${LABELS.protect}=AllEvictions, which adds a PodDisruptionBudget.`;
   if (pod.metadata.labels?.[LABELS.run])
     return 'Set protection: AllEvictions, which adds a PodDisruptionBudget.';
   return 'Cover the pods with a PodDisruptionBudget whose integer minAvailable exceeds their number. A Run does so with protection: AllEvictions.';
