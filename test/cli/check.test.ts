@@ -198,6 +198,9 @@ describeCluster('holdfast check on a cluster', () => {
       severity: 'note',
       message: 'Not fully checked: could not list Node (no permission).',
     });
+    const { stdout, stderr } = holdfast(['check', '--kubeconfig', ana, '-n', 'ml']);
+    expect(stdout).not.toContain('Not fully checked');
+    expect(stderr).toMatch(/^Not fully checked: \d+ rules could not list/m);
   });
 
   it('does not pass a cluster that it cannot see, or a namespace that is not there', async () => {

@@ -1,12 +1,13 @@
 /** Findings as text. */
 import { oneLine, plural, someOf } from '../../util/text.ts';
-import type { Finding } from '../../checks/check.ts';
+import { type Finding, isBlindSpot } from '../../checks/check.ts';
 import { groupBy } from '../../util/grouping.ts';
 import { place } from '../../formats/workloads.ts';
 import { note, paint } from '../common/output.ts';
 import type { Outcome } from './files.ts';
 
 const COLOURS = { error: 'red', warning: 'yellow', note: 'cyan' } as const;
+const MOST_BLIND_SPOTS = 3;
 const SEVERITIES = ['error', 'warning', 'note'] as const;
 
 function placeOf({ file, line, object, namespace }: Finding): string {
@@ -39,7 +40,11 @@ function summaryOf(findings: Finding[]): string {
   return `${counts.join(', ')}.${fixable > 0 ? ` --fix can mend ${fixable}.` : ''}`;
 }
 
-export function printFindings({ findings, fixed = [], notInspected }: Outcome): void {
+export function printFindings({ findings: all, fixed = [], notInspected }: Outcome): void {
+  // Someone with a role in one namespace would get pages of these, around the findings that matter.
+  const blind = all.filter(isBlindSpot);
+  const isFolded = entriesOf(blind).length > MOST_BLIND_SPOTS;
+  const findings = isFolded ? all.filter((finding) => !isBlindSpot(finding)) : all;
   for (const { file, object, rule } of fixed) note(oneLine(`fixed ${file}: ${object} [${rule}]`));
   for (const entry of entriesOf(findings)) printEntry(entry);
   note(
@@ -47,6 +52,10 @@ export function printFindings({ findings, fixed = [], notInspected }: Outcome): 
       ? 'Nothing found in the kinds that the rules read.'
       : summaryOf(findings),
   );
+  if (isFolded)
+    note(
+      `Not fully checked: ${blind.length} rules could not list all that they read. -o yaml says what each missed.`,
+    );
   const kinds = notInspected?.map(({ kind, count }) => `${kind} (${count.toLocaleString('en-US')})`);
   if (kinds) note(oneLine(`Not inspected: ${someOf(kinds, 20)}.`));
 }
