@@ -286,6 +286,7 @@ describeWithCrds("Kueue's queues", () => {
           expect((await workloadIn(stage)).spec.active).toBe(active);
           expect((await handle.read()).spec.suspend).toBe(false);
         }
+        await stage.api.delete(WORKLOADS, stage.ref('job-j'));
       },
     );
 
