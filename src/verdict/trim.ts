@@ -3,7 +3,7 @@ import type { Container, Event, Node, Pod, StoredMetadata } from '../api/kuberne
 import { GROUP } from '../api/names.ts';
 import { isSharedMemoryPath } from '../api/shared-memory.ts';
 import { toleratesRemoval } from '../api/tolerations.ts';
-import { listAt, mapAt, nonEmptyAt } from '../util/json.ts';
+import { listAt, mapAt } from '../util/json.ts';
 import { truncate } from '../util/text.ts';
 import { AZURE_CONDITIONS } from './azure.ts';
 import { clueFromEvent } from './clues.ts';

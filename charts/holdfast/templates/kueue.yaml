@@ -48,7 +48,7 @@ spec:
         operations: [CREATE, UPDATE]
   validations:
     - expression: "object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject != null && !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '') && (request.resource.resource == 'runs' ? object.spec.roles == oldObject.spec.roles : object.spec.run == oldObject.spec.run) || object.metadata.?annotations[?'holdfast.dev/adopted'].hasValue() && authorizer.group('holdfast.dev').resource('runs').subresource('status').namespace(request.namespace).check('patch').allowed()"
-      message: work here must wait in one of Kueue's queues. Name a LocalQueue in the label kueue.x-k8s.io/queue-name, or with --queue
+      message: "work here must wait in one of Kueue's queues. Name a LocalQueue in the label kueue.x-k8s.io/queue-name, or with --queue"
       reason: Forbidden
 {{- if $.Values.kueue.requireQueue }}
 ---
