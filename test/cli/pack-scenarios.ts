@@ -18,7 +18,7 @@ export function packScenarios(cli, sandbox: () => { api }) {
       '--each',
       '-',
       '--name',
-      'packed',
+      'mixed',
       '--per-pod',
       '8',
       '--parallelism',
@@ -31,14 +31,14 @@ export function packScenarios(cli, sandbox: () => { api }) {
     );
     expect([run.code, run.stdout]).toEqual([1, 'bad\n']);
     expect(run.stderr).toMatch(/^hungry: MemoryRaised\. [^]*^Next time, pass --memory 64Mi/m);
-    expect((await api.get(RUNS, { namespace: 'default', name: 'packed' })).status).toMatchObject({
+    expect((await api.get(RUNS, { namespace: 'default', name: 'mixed' })).status).toMatchObject({
       succeeded: 7,
       failuresByCause: { Error: 2, OutOfMemory: 1, Stalled: 1 },
       excused: 1,
     });
 
     const verdicts = async () =>
-      (await listAll(api, INCIDENTS, { labelSelector: 'holdfast.dev/run=packed' }))
+      (await listAll(api, INCIDENTS, { labelSelector: 'holdfast.dev/run=mixed' }))
         .map(({ spec }) => [
           spec.member,
           spec.input,
