@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 /** For `npm run test:slow`, so that `npm test` stays under ten minutes on two cores. The longest come first. */
 export const SLOW = [
   'test/simulation/simulation.test.ts',
+  'test/adoption/kinds.test.ts',
   'test/operator/beside-karpenter.test.ts',
   'test/dispatchers/sandbox.test.ts',
   'test/account/journals.test.ts',
@@ -21,6 +22,8 @@ export const SLOW = [
   'test/install/roles.test.ts',
   'test/operator/restores.test.ts',
   'test/operator/bad-nodes.test.ts',
+  'test/ui/live.test.ts',
+  'test/engine/ledger.test.ts',
   'test/verdict/kubectl-text.test.ts',
 ];
 

@@ -275,18 +275,23 @@ describeCluster('on a cluster', () => {
   it.concurrent('tells apart the output of the indexes of one pod, and cancels one of them', async () => {
     const script =
       'echo "on $HOLDFAST_INDEX"; printf end; case $HOLDFAST_INDEX in 1) exit 3;; 3) exec sleep 600;; esac';
-    const input = manifest('packed', script, {
+    const input = manifest('shared-pod', script, {
       role: { replicas: 6, parallelism: 1, indexesPerPod: 6 },
       retries: { failures: 0 },
       completion: { continueOnIndexFailure: true },
     });
-    await cli(['run', '-f', '-', '--detach'], input);
-    await eventually(async () => (await cli(['logs', 'packed', '--index=3'])).stdout.startsWith('on 3\n'));
-    expect((await cli(['logs', 'packed', '--index=2'])).stdout).toBe('on 2\nend\n');
-    expect((await cli(['logs', 'packed', '--failed'])).stdout).toMatch(/^==> index 1: .* <==\non 1\nend\n$/);
-    await cli(['cancel', 'packed', '--index=3']);
+    expect(await cli(['run', '-f', '-', '--detach'], input)).toMatchObject({ code: 0 });
     await eventually(
-      () => statusOf('packed'),
+      () => cli(['logs', 'shared-pod', '--index=3']),
+      ({ stdout, stderr }) => expect(stdout, stderr).toMatch(/^on 3\n/),
+    );
+    expect((await cli(['logs', 'shared-pod', '--index=2'])).stdout).toBe('on 2\nend\n');
+    expect((await cli(['logs', 'shared-pod', '--failed'])).stdout).toMatch(
+      /^==> index 1: .* <==\non 1\nend\n$/,
+    );
+    await cli(['cancel', 'shared-pod', '--index=3']);
+    await eventually(
+      () => statusOf('shared-pod'),
       (status) =>
         expect(status).toMatchObject({ phase: 'Failed', succeeded: 4, failures: 1, disruptions: 0 }),
     );

@@ -1,13 +1,8 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { describe, it } from 'vitest';
+import { root, upstream } from './paths.ts';
 
-export const root = fileURLToPath(new URL('../..', import.meta.url));
-
-/** A path among other projects' CRDs and examples, which are kept outside the repository: see CONTRIBUTING.md. */
-export const upstream = (...parts: string[]) =>
-  join(process.env.HOLDFAST_SHARED || join(root, '../shared'), 'upstream', ...parts);
+export { root, upstream };
 
 export function skipVisibly(need: string, title: string) {
   process.stderr.write(`SKIPPED "${title}": needs ${need}\n`);
