@@ -1,6 +1,7 @@
 /** Reads a file of prices, as a spreadsheet or an editor saved it. What could be read in two ways is refused. */
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
+import { parse as parseCsv } from 'csv-parse/sync';
 import { parse } from 'yaml';
 import type { Price, PriceList } from '../../engine/totals/money.ts';
 import { decode } from '../../manifest/encoding.ts';
@@ -29,14 +30,15 @@ const EXAMPLE = 'A file of prices has the columns pool, capacity, cpuHour and gp
 const letters = (text: string): string => text.toLowerCase().replace(/[^a-z]/g, '');
 const quoted = (text: string): string => JSON.stringify(truncate(text, 40));
 
-function csvRows(text: string, separator: string): { line: number; cells: string[] }[] {
-  const cell = new RegExp(` *(?:"((?:[^"]|"")*)" *|([^${separator}\\n]*))(${separator}|\\n|$)`, 'y');
-  const rows = [{ line: 1, cells: [] as string[] }];
-  for (let line = 1, match; cell.lastIndex < text.length && (match = cell.exec(text));) {
-    rows.at(-1)?.cells.push((match[1]?.replaceAll('""', '"') ?? match[2] ?? '').trim());
-    line += match[0].split('\n').length - 1;
-    if (match[3] === '\n') rows.push({ line, cells: [] });
-  }
+function csvRows(text: string, delimiter: string): { line: number; cells: string[] }[] {
+  const rows: { line: number; cells: string[] }[] = [];
+  parseCsv(text, {
+    delimiter,
+    trim: true,
+    relaxColumnCount: true,
+    relaxQuotes: true,
+    onRecord: (cells, { lines }) => void rows.push({ line: lines, cells }),
+  });
   return rows.filter(({ cells }) => cells.some(Boolean) && !/^(#|sep=)/.test(cells[0] ?? ''));
 }
 
