@@ -2,14 +2,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
 import type { Pod } from '../../api/kubernetes.ts';
-import { isAdmittedByKueue } from '../../api/kueue.ts';
 import { LABELS } from '../../api/names.ts';
 import { isAdopted } from '../../api/ownership.ts';
 import { hasEnded, type Run } from '../../api/run.ts';
 import { skipsName } from '../../engine/run/claims.ts';
 import { actionsBeforeSave, decide } from '../../engine/run/decide.ts';
 import { buildPod } from '../../engine/run/objects.ts';
-import { chooseGangScheduler } from '../../engine/run/pod-group.ts';
 import type { Actions, Decision, Wait, Retirement, Start, World } from '../../engine/run/world.ts';
 import { refOf, statusPatch } from '../../kube/api.ts';
 import { hasCode } from '../../kube/errors.ts';
@@ -31,6 +29,7 @@ import { RunEndings } from './run-endings.ts';
 import { RunPods } from './run-pods.ts';
 import { SavePacer } from './save-pacer.ts';
 import { ServiceReconciler } from './service-reconciler.ts';
+import { surroundingsOf } from './surroundings.ts';
 import { reportUnsavedStatus } from './unsaved-status.ts';
 import { WorkloadReconciler } from './workload-reconciler.ts';
 
@@ -218,28 +217,11 @@ export class RunReconciler {
   }
 
   #world(): World {
-    const { caches, clusterState } = this.#sources;
     const run = this.#run();
-    const owners = run && isAdopted(run) ? clusterState.workloads.ownersOf(run) : [];
-    const [job] = owners;
-    const quota = run && this.#workload.quotaOf(run, owners);
     return {
-      gangScheduler: run && chooseGangScheduler(run, caches.gangs.installed()),
-      defaults: clusterState.defaultsIn(run?.metadata.namespace),
-      quota,
-      admittedByKueue:
-        run &&
-        !quota &&
-        job &&
-        isAdmittedByKueue(
-          owners.map(({ object }) => object?.metadata),
-          run.spec.roles[0]?.template.metadata,
-        ),
-      autopilot: clusterState.autopilot.isOn,
-      ownerGone: (job?.gone ?? job?.object?.metadata.deletionTimestamp) !== undefined,
+      ...surroundingsOf(run, this.#sources, this.#workload),
       now: this.#context.clock.now(),
       pods: run ? this.#pods.countedBy(run) : [],
-      nodes: clusterState.nodes.all,
       vanished: this.#pods.vanished,
       takenNames: this.#takenNames,
       starting: this.#starter.starting,
@@ -247,11 +229,6 @@ export class RunReconciler {
       withdrawal: this.#prerequisites.find(({ stopsPods }) => stopsPods)?.obstacle,
       cleanupRefusal: this.#retirer.refusal,
       logs: this.#progress.findings,
-      eventsOf: (pod) => clusterState.eventsOf(pod),
-      evidenceOf: (pod) => ({
-        ...clusterState.evidenceOf(pod),
-        watchHistory: caches.pods.watchHistoryOf(pod),
-      }),
     };
   }
 
