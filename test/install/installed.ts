@@ -38,7 +38,8 @@ export async function startInstallableCluster() {
 
   /** Installs, and runs the Deployment's command. The test fails if any request of that is forbidden. */
   async function operate(values = {}) {
-    expect(await install(values)).toMatchObject({ code: 0 });
+    const { code, stderr } = await install(values);
+    expect(code, stderr).toBe(0);
     const earlier = (await audited()).length;
     const requests = async () =>
       (await audited()).slice(earlier).map(({ verb, objectRef: on = {}, annotations = {} }) => ({

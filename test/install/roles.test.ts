@@ -88,7 +88,8 @@ describeCluster('an installation', () => {
     expect((await left.read()).spec.runPolicy).toBeUndefined();
     expect((await eventAbout(stage, 'j', 'CannotStart')).message).toContain(remedy);
     await cluster.install({ secretNamespaces: [stage.namespace] });
-    await stage.pod('j-launcher-0');
+    await stage.exit('j-launcher-0', 0);
+    await stage.status({ phase: 'Succeeded' }, 'j');
   });
 
   it('grants what the features need, and takes it back when they are turned off', async () => {

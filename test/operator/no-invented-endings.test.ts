@@ -6,6 +6,7 @@ import { listAll } from '../../src/kube/api.ts';
 import { INCIDENTS, JOBS, NAMESPACES, NODES, PODS } from '../../src/kube/resources.ts';
 import { tallyOf } from '../../src/ui/model/attempts.ts';
 import { Views } from '../../src/ui/views.ts';
+import { lossesOf } from '../../src/verdict/account/losses.ts';
 import { systemClock } from '../../src/util/clock.ts';
 import { badEndings } from '../../src/verdict/report/job-notes.ts';
 import { resourceOf } from '../adoption/support.ts';
@@ -317,9 +318,9 @@ describeCluster('no ending is invented', () => {
         ['Job', 'churn-job', 2],
       ]) {
         const { why, page, list, incidents } = await scene.accounts(kind, name);
-        const tally = tallyOf(incidents);
+        const tally = tallyOf(lossesOf(incidents));
         expect(tally).toMatchObject({ endings: count, disruptions: count });
-        expect([tallyOf(why), page, list]).toMatchObject([tally, tally, tally]);
+        expect([tallyOf(lossesOf(why)), page, list]).toMatchObject([tally, tally, tally]);
         const { stdout } = await scene.why(`${kind}/${name}`, '--details');
         expect(stdout).toContain('ops@example.com');
         // On a busy machine the webhook can miss a caller, and then the report may say so.
