@@ -12,7 +12,7 @@ export const isHalted = (run: Run | undefined): boolean => run?.status?.reason =
 
 /** The operator forgets a rule's halt once it sees the Run suspended. That leaves an ordinary Run to resume. */
 export async function liftHalt(api: Api, run: Run): Promise<void> {
-  const subject = await suspendAtSource(api, run, true);
+  const { subject } = await suspendAtSource(api, run, true);
   const deadline = Date.now() + OPERATOR_WAIT;
   while (isHalted(await api.get(RUNS, run.metadata))) {
     if (Date.now() > deadline)
