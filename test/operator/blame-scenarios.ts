@@ -30,7 +30,7 @@ async function expectFreeRetry(stage, [first, second] = [FIRST, SECOND], run = '
   await stage.status({ phase: 'Succeeded', failures: 0 }, run);
 }
 
-export function blameScenarios(scenario) {
+export function blameScenarios(scenario, alone) {
   for (const [title, message] of HAS.managedBy
     ? Object.entries({ 'a driver mismatch': MISMATCH, 'a timeout': TIMEOUT })
     : []) {
@@ -61,7 +61,8 @@ export function blameScenarios(scenario) {
     await expectFreeRetry(stage);
   });
 
-  scenario('an exit beside an Xid condition is free', async (stage) => {
+  // A node's new fault makes every Run replace its Pending GPU pods, so this would disturb the others.
+  alone('an exit beside an Xid condition is free', async (stage) => {
     await stage.submit({ ...NO_RETRIES, roles: [onGpu()] });
     await stage.start(FIRST);
     const xid = { type: 'AcceleratedHardwareReady', status: 'False', reason: 'NvidiaXID79Error' };

@@ -32,8 +32,10 @@ describeCluster('the operator', () => {
   });
   const scenario = (title: string, body) =>
     it.concurrent(title, async ({ onTestFinished }) => body(await openStage(cluster, onTestFinished)));
+  const alone = (title: string, body) =>
+    it(title, async ({ onTestFinished }) => body(await openStage(cluster, onTestFinished)));
 
-  describe('blame', () => blameScenarios(scenario));
+  describe('blame', () => blameScenarios(scenario, alone));
   describe('sweeps', () => sweepScenarios(scenario));
 
   describe('pods', () => {
