@@ -1,5 +1,6 @@
 /** Daily totals made by hand. */
 import { DAY, emptyDay } from '../../src/engine/totals/day.ts';
+import { itemsOf, sumItems } from '../../src/engine/totals/sums.ts';
 
 export const HOUR = 3600;
 export const START = Date.parse('2026-03-01T00:00:00Z');
@@ -69,3 +70,5 @@ export function busyDay(teams: number, start: number) {
   );
   return dayOf(entries.flat(), start);
 }
+
+export const sumDays = (days, by, { namespace } = {}) => sumItems(itemsOf(days, namespace), by, () => ({}));

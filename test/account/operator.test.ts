@@ -1,7 +1,6 @@
 /** The account of time through the running operator: in statuses, Incidents, metrics and the commands. */
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { DAY, dateOf, emptyDay, writeDay } from '../../src/engine/totals/day.ts';
-import { sumDays } from '../../src/engine/totals/sums.ts';
 import { ConnectionError } from '../../src/kube/errors.ts';
 import { DAILY_TOTALS, namespaced, NAMESPACES, NODES, PODS, RUNS } from '../../src/kube/resources.ts';
 import { readTotals } from '../../src/operator/totals/read.ts';
@@ -20,6 +19,7 @@ import {
   startStageCluster,
   WITH_WEBHOOKS,
 } from '../support/stage.ts';
+import { sumDays } from './days.ts';
 import { gpuPod, gpuRole, openAccount } from './support.ts';
 
 const SPOT = { 'karpenter.sh/capacity-type': 'spot', 'karpenter.sh/nodepool': 'gpu' };

@@ -1,13 +1,13 @@
 /** A namespace with an operator of its own, whose pods have run for as long as the test says. */
 import { Registry } from 'prom-client';
 import { DAY } from '../../src/engine/totals/day.ts';
-import { sumDays } from '../../src/engine/totals/sums.ts';
 import { ApiError } from '../../src/kube/errors.ts';
 import { readTotals } from '../../src/operator/totals/read.ts';
 import { formatTime } from '../../src/util/time.ts';
 import { sumIn } from '../monitoring/support.ts';
 import { role, runningStatus, template } from '../support/builders.ts';
 import { eventually, openStage, overriding, startTestOperator } from '../support/stage.ts';
+import { sumDays } from './days.ts';
 
 const resources = { requests: { cpu: '2' }, limits: { 'nvidia.com/gpu': '8' } };
 export const gpuPod = { containers: [{ name: 'main', image: 'example.com/work:1', resources }] };

@@ -5,10 +5,9 @@ import { coverageOf } from '../../src/engine/totals/coverage.ts';
 import { DAY, emptyDay, encode, OTHER, readDay, writeDay } from '../../src/engine/totals/day.ts';
 import { holdOn } from '../../src/engine/totals/holds.ts';
 import { nextDay, SETTLE_TIME } from '../../src/engine/totals/next-day.ts';
-import { sumDays } from '../../src/engine/totals/sums.ts';
 import { loadOf, surplusNodes } from '../../src/engine/totals/surplus.ts';
 import { Random } from '../simulation/random.ts';
-import { busyDay, dayOf, entry, heading, HOUR, START } from './days.ts';
+import { busyDay, dayOf, entry, heading, HOUR, START, sumDays } from './days.ts';
 
 const at = (hours: number) => START + hours * HOUR * 1000;
 const rate = { seconds: 1, cpuSeconds: 4, gpuSeconds: 1 };

@@ -93,14 +93,6 @@ export function sumItems<More>(
   return { rows, total: { ...rowOf('total', items), ...extend(items) } };
 }
 
-export function sumDays(
-  days: readonly Day[],
-  by: Dimension,
-  { namespace }: { namespace?: string } = {},
-): { rows: Row[]; total: Row } {
-  return sumItems(itemsOf(days, namespace), by, () => ({}));
-}
-
 export const labelsKept = (days: readonly Day[]): string[] => [
   ...new Set(days.flatMap(({ labels }) => labels)),
 ];

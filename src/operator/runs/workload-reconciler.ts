@@ -13,7 +13,7 @@ import {
 } from '../../engine/run/quota/workload.ts';
 import type { Actions, Wait, Quota, Standing } from '../../engine/run/world.ts';
 import { keyOf } from '../../kube/api.ts';
-import { hasCode } from '../../kube/errors.ts';
+import { ignoring } from '../../kube/errors.ts';
 import { RUNS } from '../../kube/resources.ts';
 import { messageOf } from '../../util/text.ts';
 import type { Owner } from '../../verdict/evidence.ts';
@@ -25,6 +25,8 @@ import { Prerequisite } from './prerequisite.ts';
 
 /** Kueue's cache may not show a new Run at once, so the first failed probes are not reported. */
 const QUIET_FAILURES = 3;
+/** The object has changed or gone, and its watch will bring another pass. */
+const ignoreStale = ignoring(404, 409);
 
 /** Keeps the Workload by which Kueue admits one Run, or resizes the one that Kueue keeps for an adopted job. */
 export class WorkloadReconciler extends Prerequisite {
@@ -174,10 +176,4 @@ export class WorkloadReconciler extends Prerequisite {
     if (written && !written.metadata.deletionTimestamp) workloads.remember(written);
     return undefined;
   }
-}
-
-/** The object has changed or gone, and its watch will bring another pass. */
-function ignoreStale(error: unknown): undefined {
-  if (hasCode(error, 404, 409)) return undefined;
-  throw error;
 }

@@ -1,5 +1,6 @@
 /** A period's useful and lost time, from the daily totals as `holdfast report` gives it, or else from Incidents. */
-import { type Day, DAY, labelsWord, startOfDay } from '../../engine/totals/day.ts';
+import { type Day, DAY, startOfDay } from '../../engine/totals/day.ts';
+import { placeOf } from '../../engine/totals/incident-losses.ts';
 import { type Dimension, type Item, itemsOf, keyIn, labelsKept, sumItems } from '../../engine/totals/sums.ts';
 import { groupBy } from '../../util/grouping.ts';
 import { outcomeOfCause, tallyOf } from './attempts.ts';
@@ -17,13 +18,7 @@ export const startOf = (period: FleetPeriod, now: number): number =>
   startOfDay(now) - FLEET_PERIODS[period] * DAY;
 
 function itemOf({ verdict, job, first, actor = '', lost, upTo }: IncidentLoss): Item {
-  const { labels = {}, capacity = '' } = verdict.account ?? {};
-  const place = {
-    namespace: job.namespace ?? '',
-    labels: labelsWord(labels),
-    pool: verdict.nodePool ?? '',
-    capacity,
-  };
+  const place = placeOf({ ...verdict, namespace: job.namespace });
   return { ...place, ...lost, kind: 'lost', cause: first.cause, actor, upTo, endings: 1 };
 }
 
