@@ -1,7 +1,7 @@
 /** A sweep's inputs: one line of text for each index of a role, kept in the Run or in ConfigMaps. */
 import * as z from 'zod';
 import { digest } from '../util/digest.ts';
-import { truncate } from '../util/text.ts';
+import { formatCount, truncate } from '../util/text.ts';
 
 export const INPUT_LIMITS = {
   /** Of one input, in UTF-8. */
@@ -91,5 +91,5 @@ export function inputFault(line: string): string | undefined {
   if (line.includes('\0')) return 'holds a NUL byte, which no argument or variable can';
   const bytes = Buffer.byteLength(line);
   if (bytes <= INPUT_LIMITS.bytes) return undefined;
-  return `is ${bytes.toLocaleString('en-US')} bytes long, and the limit for one input is ${INPUT_LIMITS.bytes.toLocaleString('en-US')}`;
+  return `is ${formatCount(bytes)} bytes long, and the limit for one input is ${formatCount(INPUT_LIMITS.bytes)}`;
 }

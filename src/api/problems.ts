@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { formatCount } from '../util/text.ts';
 
 export type FieldPath = (string | number)[];
 
@@ -51,7 +52,7 @@ function explain(issue: z.core.$ZodIssue): string {
 }
 
 function limit(side: string, bound: number | bigint, origin: string): string {
-  const amount = `${side} ${bound.toLocaleString('en-US')}`;
+  const amount = `${side} ${formatCount(bound)}`;
   if (origin === 'array') return `must have ${amount} ${bound === 1 ? 'entry' : 'entries'}`;
   return origin === 'string' ? `must have ${amount} characters` : `must be ${amount}`;
 }

@@ -16,9 +16,12 @@ export function oneLine(text: string): string {
   return printable(text).replace(/\s+/g, ' ').trim();
 }
 
+/** `1,200`, whatever the machine's locale. */
+export const formatCount = (count: number | bigint): string => count.toLocaleString('en-US');
+
 /** `1 pod`, `1,200 pods`. */
 export function plural(count: number, one: string, many = `${one}s`): string {
-  return `${count.toLocaleString('en-US')} ${count === 1 ? one : many}`;
+  return `${formatCount(count)} ${count === 1 ? one : many}`;
 }
 
 export const withArticle = (name: string): string => `${/^([AEIOU]|X[A-Z])/.test(name) ? 'an' : 'a'} ${name}`;

@@ -2,7 +2,7 @@
 import { KUBEFLOW_KINDS } from '../../api/job-kinds.ts';
 import type { Manifest } from '../../api/kubernetes.ts';
 import { ANNOTATIONS, LABELS } from '../../api/names.ts';
-import { plural, someOf } from '../../util/text.ts';
+import { formatCount, plural, someOf } from '../../util/text.ts';
 import { treatmentOf } from '../../formats/kinds.ts';
 import { listAt, mapAt, numberAt, textAt, valueAt } from '../../util/json.ts';
 import { isBefore } from '../components.ts';
@@ -166,7 +166,7 @@ export const volcanoCompletesFailed: Rule = {
       yield {
         object,
         path: ['spec', 'minAvailable'],
-        message: `The job is reported Completed even if ${mayFail.toLocaleString('en-US')} of its ${plural(replicas, 'pod')} fail, since minAvailable is also the threshold for success.`,
+        message: `The job is reported Completed even if ${formatCount(mayFail)} of its ${plural(replicas, 'pod')} fail, since minAvailable is also the threshold for success.`,
         fix: `Set minSuccess: ${replicas}, or as many as must succeed.`,
       };
     }

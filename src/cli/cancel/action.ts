@@ -9,7 +9,7 @@ import { clusterWide, RUNS } from '../../kube/resources.ts';
 import { sleep, systemClock } from '../../util/clock.ts';
 import { UserError } from '../../util/errors.ts';
 import { IndexSet, parseRanges } from '../../util/index-set.ts';
-import { plural, someOf } from '../../util/text.ts';
+import { formatCount, plural, someOf } from '../../util/text.ts';
 import { withRuns } from '../common/cluster.ts';
 import { findRun } from '../common/find-run.ts';
 import { type IndexOptions, isNarrowed } from '../common/index-options.ts';
@@ -58,9 +58,7 @@ async function cancelAll(api: Api, { metadata }: Run, by: string | undefined): P
   const { status } = await answered(api, await api.patch(RUNS, metadata, patch, { type: 'merge' }), hasEnded);
   if (!status?.completionTime) return print(`Run ${name} will end as cancelled once its pods have stopped.`);
   if (status.reason !== 'Cancelled') return print(`Run ${name} ${status.phase.toLowerCase()} first.`);
-  print(
-    `Run ${name} cancelled, with ${status.succeeded.toLocaleString('en-US')} of ${status.total.toLocaleString('en-US')} done.`,
-  );
+  print(`Run ${name} cancelled, with ${formatCount(status.succeeded)} of ${formatCount(status.total)} done.`);
   note(`Run what is left with: holdfast retry ${name} -n ${namespace}`);
 }
 

@@ -1,5 +1,5 @@
 /** Findings as text. */
-import { oneLine, plural, someOf } from '../../util/text.ts';
+import { formatCount, oneLine, plural, someOf } from '../../util/text.ts';
 import { type Finding, isBlindSpot } from '../../checks/check.ts';
 import { groupBy } from '../../util/grouping.ts';
 import { place } from '../../formats/workloads.ts';
@@ -56,6 +56,6 @@ export function printFindings({ findings: all, fixed = [], notInspected }: Outco
     note(
       `Not fully checked: ${blind.length} rules could not list all that they read. -o yaml says what each missed.`,
     );
-  const kinds = notInspected?.map(({ kind, count }) => `${kind} (${count.toLocaleString('en-US')})`);
+  const kinds = notInspected?.map(({ kind, count }) => `${kind} (${formatCount(count)})`);
   if (kinds) note(oneLine(`Not inspected: ${someOf(kinds, 20)}.`));
 }

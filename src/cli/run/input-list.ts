@@ -16,7 +16,7 @@ import { place } from '../../formats/workloads.ts';
 import { decodeStrictly } from '../../manifest/encoding.ts';
 import { UserError } from '../../util/errors.ts';
 import { readBounded } from '../../util/io.ts';
-import { plural } from '../../util/text.ts';
+import { formatCount, plural } from '../../util/text.ts';
 import { whyUnreadable } from '../common/files.ts';
 
 /** UTF-16 and CRLF make a file larger than the list in it. */
@@ -60,7 +60,7 @@ export function parseInputs(bytes: Uint8Array, name: string): string[] {
   }
   if (inputs.length === 0) throw refusal('holds no inputs, so there is nothing to run');
   if (inputs.length > LIMITS.indexes) {
-    const limit = LIMITS.indexes.toLocaleString('en-US');
+    const limit = formatCount(LIMITS.indexes);
     throw refusal(
       `holds ${plural(inputs.length, 'input')}, and the limit for one sweep is ${limit}. Split it`,
     );

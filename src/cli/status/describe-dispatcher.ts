@@ -5,6 +5,7 @@ import type { Run } from '../../api/run.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
 import { table } from '../common/table.ts';
 import { rowOf } from '../../api/queue-sources.ts';
+import { formatCount } from '../../util/text.ts';
 
 const HEALING_SHOWN = 10;
 
@@ -16,7 +17,7 @@ export function dispatcherLine(name: string, status: DispatcherStatus): string {
     succeeded: status.succeeded,
     failed: status.failed,
     'dead-lettered': status.deadLettered || undefined,
-  }).flatMap(([what, count]) => (count === undefined ? [] : `${count.toLocaleString('en-US')} ${what}`));
+  }).flatMap(([what, count]) => (count === undefined ? [] : `${formatCount(count)} ${what}`));
   const phase = status.phase === 'Active' ? '' : ` (${status.phase.toLowerCase()})`;
   return `${name}${phase}: ${counts.join(', ')}${status.reason ? `. ${status.reason}: ${status.message}` : ''}`;
 }

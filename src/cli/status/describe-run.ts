@@ -3,7 +3,7 @@ import { memoryAdvice } from '../../api/raised-memory.ts';
 import type { Run } from '../../api/run.ts';
 import { PACE_CONDITIONS } from '../../api/run-progress.ts';
 import type { RunStatus } from '../../api/run-status.ts';
-import { plural } from '../../util/text.ts';
+import { formatCount, plural } from '../../util/text.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
 import { splitMember } from '../../engine/run/tally.ts';
 import type { Obstacle } from '../../engine/run/world.ts';
@@ -20,13 +20,11 @@ import { failedRows, flagAdvice, longestRunning, timeLeft } from './sweep.ts';
 import type { SweepView } from './sweep-view.ts';
 import { trueCondition } from '../../api/kubernetes.ts';
 
-const number = (count: number): string => count.toLocaleString('en-US');
-
 function byCause(total: number, causes: Record<string, number> = {}): string {
   const parts = Object.entries(causes)
     .toSorted(([, a], [, b]) => b - a)
-    .map(([cause, count]) => `${number(count)} ${cause}`);
-  return parts.length > 0 ? `${number(total)} (${parts.join(', ')})` : number(total);
+    .map(([cause, count]) => `${formatCount(count)} ${cause}`);
+  return parts.length > 0 ? `${formatCount(total)} (${parts.join(', ')})` : formatCount(total);
 }
 
 export function elapsed({ startTime, completionTime }: RunStatus, now: number): string {
@@ -36,11 +34,11 @@ export function elapsed({ startTime, completionTime }: RunStatus, now: number): 
 export function progressLine(status: RunStatus): string {
   const pending = status.active - status.running;
   return [
-    `${number(status.succeeded)}/${number(status.total)} done`,
-    ...(status.failed > 0 ? [`${number(status.failed)} given up`] : []),
-    `${number(status.running)} running`,
-    ...(pending > 0 ? [`${number(pending)} pending`] : []),
-    plural(status.failures, 'failure') + (status.excused ? ` (${number(status.excused)} excused)` : ''),
+    `${formatCount(status.succeeded)}/${formatCount(status.total)} done`,
+    ...(status.failed > 0 ? [`${formatCount(status.failed)} given up`] : []),
+    `${formatCount(status.running)} running`,
+    ...(pending > 0 ? [`${formatCount(pending)} pending`] : []),
+    plural(status.failures, 'failure') + (status.excused ? ` (${formatCount(status.excused)} excused)` : ''),
     plural(status.disruptions, 'disruption'),
   ].join(', ');
 }
@@ -103,16 +101,16 @@ export function summary(run: Run, now: number, blocker?: Obstacle, sweep?: Sweep
     (type) => trueCondition(status, type) ?? [],
   );
   const rows = [
-    ['Done', `${number(status.succeeded)} of ${number(status.total)}`],
+    ['Done', `${formatCount(status.succeeded)} of ${formatCount(status.total)}`],
     ...(status.completionTime
       ? []
-      : [['Active', `${number(status.active)} (${number(status.running)} running)`]]),
+      : [['Active', `${formatCount(status.active)} (${formatCount(status.running)} running)`]]),
     ...progressRows(status, now),
     ...(blocker ? [] : paceRows(status, sweep, now)),
     ...failureRows(run, sweep),
     ['Failures', byCause(status.failures, status.failuresByCause)],
     ...(status.excused
-      ? [['Excused', `${number(status.excused)} of those, which count against no limit`]]
+      ? [['Excused', `${formatCount(status.excused)} of those, which count against no limit`]]
       : []),
     ['Disruptions', byCause(status.disruptions, status.disruptionsByCause)],
     ...accountRows(accountOfRun(run, now)),

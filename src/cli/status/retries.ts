@@ -3,11 +3,11 @@ import { isSweep } from '../../api/inputs.ts';
 import { ANNOTATIONS } from '../../api/names.ts';
 import { hasEnded, indexesOf, type Run } from '../../api/run.ts';
 import type { Api } from '../../kube/api.ts';
+import { formatCount } from '../../util/text.ts';
 import { note } from '../common/output.ts';
 import { table } from '../common/table.ts';
 import { readChain } from '../retry/chain.ts';
 
-const number = (count: number): string => count.toLocaleString('en-US');
 const isRetry = ({ metadata }: Run): boolean => metadata.annotations?.[ANNOTATIONS.retryOf] !== undefined;
 
 /** A retry keeps its roles' sizes, so it still knows the whole when the first Run is gone, or was a Job. */
@@ -23,11 +23,11 @@ export function describeChain(chain: Run[]): string[] {
   const total = sizeOf(first, isRetry(first));
   const left = sizeOf(last, false) - (last.status?.succeeded ?? 0);
   const whole = `The whole ${isSweep(last.spec) ? 'sweep' : 'job'}`;
-  const count = `${number(total - left)} of ${number(total)}`;
+  const count = `${formatCount(total - left)} of ${formatCount(total)}`;
   const { name } = last.metadata;
   const rest = hasEnded(last)
-    ? `${name} left ${number(left)} undone`
-    : `${name} is working on the other ${number(left)}`;
+    ? `${name} left ${formatCount(left)} undone`
+    : `${name} is working on the other ${formatCount(left)}`;
   const before = total - sizeOf(first, false);
   const rows = chain.map((run) => [
     run.metadata.name,

@@ -8,6 +8,7 @@ import type { RunStatus } from '../../api/run-status.ts';
 import { UnreadableLedger } from '../../engine/run/ledger-codec.ts';
 import { podInfoOf } from '../../engine/run/pod-info.ts';
 import { progressOf, type RoleProgress } from '../../engine/run/progress.ts';
+import { formatCount } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import type { InputNames } from '../common/inputs.ts';
 
@@ -51,7 +52,7 @@ export function failedRows(run: Run, names: InputNames): string[][] {
   const failed = failedIn(sweptRolesIfKnown(run));
   const lines = failed.slice(0, FAILED_SHOWN).flatMap(({ role, index }) => names(role, index) ?? []);
   const untold = failed.length - lines.length;
-  if (lines.length > 0 && untold > 0) lines.push(`and ${untold.toLocaleString('en-US')} more`);
+  if (lines.length > 0 && untold > 0) lines.push(`and ${formatCount(untold)} more`);
   return lines.map((line, row) => [row === 0 ? 'Failed inputs' : '', line]);
 }
 

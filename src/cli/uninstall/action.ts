@@ -1,6 +1,6 @@
 /** `holdfast uninstall`: runs it, and puts its steps and its outcome into words. */
 import { kindNameOf } from '../../api/job-kinds.ts';
-import { plural } from '../../util/text.ts';
+import { formatCount, plural } from '../../util/text.ts';
 import { keyOf } from '../../kube/api.ts';
 import { systemClock } from '../../util/clock.ts';
 import type { Step, Verb } from '../../install/removal/step.ts';
@@ -24,7 +24,7 @@ const PAST: Record<Verb, string> = { delete: 'Deleted', stop: 'Stopped', end: 'E
 const nameOf = (found: Found): string => `${kindNameOf(found.resource)} ${keyOf(found.object.metadata)}`;
 
 function listOf(lines: string[], most = MOST_LISTED): string {
-  const rest = lines.length > most ? [`and ${(lines.length - most).toLocaleString('en-US')} more`] : [];
+  const rest = lines.length > most ? [`and ${formatCount(lines.length - most)} more`] : [];
   return [...lines.slice(0, most), ...rest].map((line) => `\n  ${line}`).join('');
 }
 

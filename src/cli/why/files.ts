@@ -3,7 +3,7 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { UserError } from '../../util/errors.ts';
-import { messageOf, plural, someOf } from '../../util/text.ts';
+import { formatCount, messageOf, plural, someOf } from '../../util/text.ts';
 import type { Note } from '../../api/verdict.ts';
 import type { Collector } from '../../verdict/collector.ts';
 import { joinPieces } from '../../verdict/read/pieces.ts';
@@ -81,7 +81,7 @@ function unreadPart({
 
 /** What of the file was not read, what was read and not used, and what its form leaves uncertain. */
 function remarksOn(result: FileResult): string[] {
-  const sorts = [...result.unused].map(([what, count]) => `${what} (${count.toLocaleString('en-US')})`);
+  const sorts = [...result.unused].map(([what, count]) => `${what} (${formatCount(count)})`);
   const unused = sorts.length > 0 ? `no verdict uses its ${someOf(sorts, MAX_SORTS_NAMED)}` : '';
   return [unreadPart(result), unused, ...result.caveats]
     .filter(Boolean)

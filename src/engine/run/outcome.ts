@@ -2,7 +2,7 @@
 import { indexesOf } from '../../api/run.ts';
 import type { EarlySuccess, Role, RunSpec } from '../../api/run-spec.ts';
 import { IndexSet } from '../../util/index-set.ts';
-import { plural } from '../../util/text.ts';
+import { formatCount, plural } from '../../util/text.ts';
 import { cancelledIndexes } from './cancel.ts';
 import { type Ledger, roleLedger } from './ledger.ts';
 import { doneIndexes } from './scopes/index.ts';
@@ -84,7 +84,7 @@ export function outcomeOf(spec: RunSpec, ledger: Ledger, lastFailure?: Obstacle)
   const judged = deciding.length > 0 ? deciding : working;
   const done = total(working, (one) => one.done);
   const all = total(working, ({ wanted }) => wanted);
-  const progress = `${done.toLocaleString('en-US')} of ${counted(all, working)} succeeded`;
+  const progress = `${formatCount(done)} of ${counted(all, working)} succeeded`;
   const isOver = (one: RoleIndexes): boolean => one.done.size === one.possible.size;
   const isShort = (one: RoleIndexes): boolean => one.possible.size < one.required;
 

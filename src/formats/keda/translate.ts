@@ -7,6 +7,7 @@ import type { RunSpecInput } from '../../api/run-spec.ts';
 import { type DispatcherTranslated, finishDispatcher } from '../dispatcher.ts';
 import { translateJob } from '../job/translate.ts';
 import { isRecord, omit, unlessEmpty, valueAt } from '../../util/json.ts';
+import { formatCount } from '../../util/text.ts';
 import { type Companion, type Origin, parseObject, Diagnostics } from '../translation.ts';
 import { Parameters, TRIGGER } from './parameters.ts';
 import { SCALED_JOB_LABEL, type ScaledJobSpec, scaledJobSpecSchema } from './schema.ts';
@@ -90,7 +91,7 @@ function warnOfTheRest(spec: ScaledJobSpec, diagnostics: Diagnostics): void {
   if ((spec.maxReplicaCount ?? 0) > MAX_RUNS)
     diagnostics.warn(
       ['spec', 'maxReplicaCount'],
-      `becomes ${MAX_RUNS.toLocaleString('en-US')}, the limit for a Dispatcher`,
+      `becomes ${formatCount(MAX_RUNS)}, the limit for a Dispatcher`,
     );
   if (spec.triggers[0]?.metricType)
     diagnostics.notHonoured([...TRIGGER, 'metricType'], 'it applies only to a ScaledObject');

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { formatCount } from '../../util/text.ts';
 import { goodput, goodputWords } from '../../verdict/account/amounts.ts';
 import {
   type Fleet,
@@ -12,7 +13,7 @@ import {
 import { linkTo, linkToJob, useOption } from './address.ts';
 import { useFeed } from './feeds.ts';
 import { Choice, FeedNotice, Figure, Gaps, Icon, Meter, More, useTitle } from './parts.tsx';
-import { computeTime, lostTime, MEASURES, number, PERIODS } from './words.ts';
+import { computeTime, lostTime, MEASURES, PERIODS } from './words.ts';
 
 const PAGE = 8;
 const TITLES = {
@@ -45,7 +46,7 @@ function Breakdown({ title, shares, total, measure, linkOf }: BreakdownProps): V
   const cells = (share: Share): VNode => (
     <>
       <td class="count">{lostTime(share.lost[measure], share.upTo)}</td>
-      <td class="count faint">{number(share.endings)}</td>
+      <td class="count faint">{formatCount(share.endings)}</td>
       {hasGoodput && <td class="count">{goodputOf(share, measure)}</td>}
     </>
   );
@@ -87,7 +88,7 @@ function Breakdown({ title, shares, total, measure, linkOf }: BreakdownProps): V
           <tfoot>
             <tr>
               <th scope="row" colSpan={2}>
-                Total{sorted.length > limit && ` of all ${number(sorted.length)}`}
+                Total{sorted.length > limit && ` of all ${formatCount(sorted.length)}`}
               </th>
               {cells(total)}
             </tr>
@@ -107,7 +108,7 @@ function Totals({ fleet, measure, period }: { fleet: Fleet; measure: Measure; pe
       <dl class="figures">
         {useful && <Figure label="Useful">{computeTime(useful[measure])}</Figure>}
         <Figure label="Lost">{lostTime(lost[measure], upTo)}</Figure>
-        <Figure label="Pods that ended badly">{number(endings)}</Figure>
+        <Figure label="Pods that ended badly">{formatCount(endings)}</Figure>
         {goodputOf(total, measure) && <Figure label="Goodput">{goodputOf(total, measure)}</Figure>}
         {held && <Figure label="Held by protection">{computeTime(held[measure])}</Figure>}
       </dl>

@@ -3,6 +3,7 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useMemo, useState } from 'preact/hooks';
 import { formatDuration } from '../../util/time.ts';
 import type { Verdict } from '../../api/verdict.ts';
+import { formatCount } from '../../util/text.ts';
 import { type Band, isBad, isOpen, type Picture } from '../model/shapes.ts';
 import { changeAddress, useAddress } from './address.ts';
 import { Figure, Gaps, State, stateWords, TallyFigures, useTitle } from './parts.tsx';
@@ -10,7 +11,7 @@ import { type Place, Rows } from './rows.ts';
 import { Story } from './story.tsx';
 import { Timeline } from './timeline.tsx';
 import { VerdictPanel } from './verdict-panel.tsx';
-import { moment, number } from './words.ts';
+import { moment } from './words.ts';
 
 interface Props {
   picture: Picture;
@@ -43,8 +44,8 @@ function Summary({ picture, asOf }: Omit<Props, 'useVerdict'>): VNode {
       </div>
       <dl class="figures">
         {total !== undefined && (
-          <Figure label="Done" note={`of ${number(total)}`}>
-            {number(done)}
+          <Figure label="Done" note={`of ${formatCount(total)}`}>
+            {formatCount(done)}
           </Figure>
         )}
         {startedAt && until && (

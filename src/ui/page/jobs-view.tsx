@@ -1,13 +1,13 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { plural } from '../../util/text.ts';
+import { formatCount, plural } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { goodputWords } from '../../verdict/account/amounts.ts';
 import type { FleetPeriod, JobList, Outcome } from '../model/shapes.ts';
 import { changeAddress, linkToJob, useAddress, withQuery } from './address.ts';
 import { useFeed, useNow } from './feeds.ts';
 import { FeedNotice, Gaps, Icon, Meter, More, State, stateWords, useTitle } from './parts.tsx';
-import { lostTime, moment, number, PERIODS } from './words.ts';
+import { lostTime, moment, PERIODS } from './words.ts';
 
 const PAGE = 100;
 const COUNT_HEADINGS = ['Disruptions', 'Failures', 'Pod time lost', 'Goodput', 'Started', 'Duration'];
@@ -19,7 +19,7 @@ function Count({ count, outcome }: { count: number; outcome: Outcome }): VNode {
   return (
     <td class={count > 0 ? 'count' : 'count faint'}>
       {count > 0 && <Icon outcome={outcome} />}
-      {number(count)}
+      {formatCount(count)}
     </td>
   );
 }
@@ -39,7 +39,7 @@ function JobRow({ job, now }: { job: JobList['jobs'][number]; now: number }): VN
       <td class="progress">
         {total !== undefined && (
           <>
-            <Meter share={done / total} outcome="succeeded" /> {number(done)} of {number(total)}
+            <Meter share={done / total} outcome="succeeded" /> {formatCount(done)} of {formatCount(total)}
           </>
         )}
       </td>

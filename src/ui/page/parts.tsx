@@ -1,11 +1,12 @@
 /** Small pieces that several views share. */
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
+import { formatCount } from '../../util/text.ts';
 import { goodputWords } from '../../verdict/account/amounts.ts';
 import type { JobSummary, Outcome, Tally } from '../model/shapes.ts';
 import type { Feed } from './feeds.ts';
 import { healingAt, removalAt, symbolAt } from './symbols.ts';
-import { heldWords, lostTime, number } from './words.ts';
+import { heldWords, lostTime } from './words.ts';
 
 export function useTitle(title: string): void {
   useEffect(() => void (document.title = `${title} · Holdfast`), [title]);
@@ -68,8 +69,8 @@ export function TallyFigures({ tally }: { tally: Tally }): VNode {
   const { disruptions, failures, lost, upTo, goodput } = tally;
   return (
     <>
-      <Figure label="Disruptions">{number(disruptions)}</Figure>
-      <Figure label="Failures">{number(failures)}</Figure>
+      <Figure label="Disruptions">{formatCount(disruptions)}</Figure>
+      <Figure label="Failures">{formatCount(failures)}</Figure>
       <Figure label="Pod time lost" note={heldWords(lost)}>
         {lostTime(lost.seconds, upTo)}
       </Figure>
@@ -122,7 +123,7 @@ export function More({ left, onClick }: { left: number; onClick: () => void }): 
   if (left <= 0) return null;
   return (
     <button type="button" class="more" onClick={onClick}>
-      Show more ({number(left)} left)
+      Show more ({formatCount(left)} left)
     </button>
   );
 }

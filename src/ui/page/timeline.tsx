@@ -1,7 +1,7 @@
 /** The timeline's controls: pointer, keyboard and buttons. */
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
-import { plural } from '../../util/text.ts';
+import { formatCount, plural } from '../../util/text.ts';
 import { type EndingGroup, isBad, type Outcome } from '../model/shapes.ts';
 import { placeAt, type Span, xOf } from './geometry.ts';
 import { Choice, Icon } from './parts.tsx';
@@ -9,7 +9,7 @@ import { Axis, Hatches, Plot } from './plot.tsx';
 import { lastSeen, type Place, type Rows } from './rows.ts';
 import { OUTCOME_NAMES } from './symbols.ts';
 import { useViewport, type Viewport } from './viewport.ts';
-import { describePlace, number, zoneAt } from './words.ts';
+import { describePlace, zoneAt } from './words.ts';
 
 const KEYS = 'Arrow keys move · N and P go through the bad endings · Enter opens a verdict · + − 0 zoom';
 const HEIGHTS = { fitted: 'Fit all', readable: 'Scroll' };
@@ -43,17 +43,17 @@ function Legend({ rows, endingGroups }: Pick<Props, 'rows' | 'endingGroups'>): V
             <path class={`bars ${outcome}`} d={outcome === 'waiting' ? 'M0 4h18v1H0z' : 'M0 0h18v10H0z'} />
           </svg>
           {(isBad(outcome) || outcome === 'running') && <Icon outcome={outcome} />}
-          {OUTCOME_NAMES[outcome]} <span class="faint">{number(count)}</span>
+          {OUTCOME_NAMES[outcome]} <span class="faint">{formatCount(count)}</span>
         </li>
       ))}
       {nodes > 0 && (
         <li>
-          <Icon /> Node taken away <span class="faint">{number(nodes)}</span>
+          <Icon /> Node taken away <span class="faint">{formatCount(nodes)}</span>
         </li>
       )}
       {decisions > 0 && (
         <li>
-          <Icon healing /> Healing <span class="faint">{number(decisions)}</span>
+          <Icon healing /> Healing <span class="faint">{formatCount(decisions)}</span>
         </li>
       )}
     </ul>

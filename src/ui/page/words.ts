@@ -1,4 +1,5 @@
 /** Numbers and times for people. Times are in the reader's own zone. */
+import { formatCount } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { type Attempt, isBad, isOpen, type Lost } from '../model/shapes.ts';
 import type { Place, Rows } from './rows.ts';
@@ -7,7 +8,6 @@ import { OUTCOME_NAMES } from './symbols.ts';
 const DAYS = new Intl.DateTimeFormat('en-US', { month: 'short', day: 'numeric' });
 const ZONES = new Intl.DateTimeFormat('en-US', { timeZoneName: 'short' });
 
-export const number = (count: number): string => count.toLocaleString('en-US');
 export const clock = (at: number): string => new Date(at).toTimeString().slice(0, 8);
 export const moment = (at: number): string => `${DAYS.format(at)}, ${clock(at)}`;
 export const zoneAt = (at: number): string =>
@@ -61,6 +61,6 @@ export function describePlace(rows: Rows, { row, attempt }: Place): string[] {
   const heading = band?.name === '' ? `Index ${label}` : label;
   if (!attempt) return [heading, band?.attempts.length ? '' : STATE_WORDS[band?.state ?? 'none']];
   const where = attempt.node ? `${attempt.pod} on ${attempt.node}` : attempt.pod;
-  const shared = attempt.packed ? `, given ${number(attempt.packed)} indexes` : '';
+  const shared = attempt.packed ? `, given ${formatCount(attempt.packed)} indexes` : '';
   return [`${heading} · ${outcomeWords(attempt)}`, where + shared, timeWords(attempt)];
 }

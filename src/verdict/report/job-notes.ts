@@ -1,5 +1,5 @@
 /** Findings about a whole job. */
-import { plural, truncate } from '../../util/text.ts';
+import { formatCount, plural, truncate } from '../../util/text.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 import { healingIn } from '../../api/healing.ts';
 import type { Note, Verdict } from '../../api/verdict.ts';
@@ -40,7 +40,7 @@ type Finding = Omit<Note, 'object' | 'namespace'>;
 const MAX_LISTED = 8;
 
 export function listed(names: readonly string[], most = MAX_LISTED): string {
-  const more = names.length > most ? ` and ${(names.length - most).toLocaleString('en-US')} more` : '';
+  const more = names.length > most ? ` and ${formatCount(names.length - most)} more` : '';
   return names.slice(0, most).join(', ') + more;
 }
 
@@ -52,7 +52,7 @@ export function badEndings(verdicts: readonly Verdict[]): Verdict[] {
 export function countByCause(verdicts: readonly Verdict[]): string {
   return [...groupBy(verdicts, ({ cause, collateralOf }) => (collateralOf ? 'collateral' : cause))]
     .sort(([, a], [, b]) => b.length - a.length)
-    .map(([cause, { length }]) => `${length.toLocaleString('en-US')} ${cause}`)
+    .map(([cause, { length }]) => `${formatCount(length)} ${cause}`)
     .join(', ');
 }
 
