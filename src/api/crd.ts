@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import type { Manifest } from './kubernetes.ts';
 import { GROUP } from './names.ts';
-import { LIMITS } from './run-spec.ts';
+import { LIMITS } from './limits.ts';
 
 export interface Validation {
   rule: string;

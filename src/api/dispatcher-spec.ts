@@ -1,5 +1,6 @@
 /** The shape of a Dispatcher's spec. Rules that span fields are in `dispatcher.ts`. */
 import * as z from 'zod';
+import { count } from './field-schemas.ts';
 import { type RunSpec, type RunSpecInput, runSpecSchema } from './run-spec.ts';
 import {
   type CredentialName,
@@ -12,7 +13,6 @@ import { allOf } from '../util/text.ts';
 
 export const MAX_RUNS = 10_000;
 
-const count = z.int32().min(0);
 const objectName = z.string().min(1).max(253);
 
 const secretKey = z

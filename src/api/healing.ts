@@ -1,5 +1,6 @@
 /** What Holdfast decided in order to heal a Run, as the Run's status records it. */
 import * as z from 'zod';
+import { time } from './field-schemas.ts';
 
 /** Each kind of decision, with the type of its Event. The kind is also the Event's reason and the metric's label. */
 export const HEALING_KINDS = {
@@ -26,7 +27,7 @@ export const healingSchema = z.object({
   kind: z.string().describe('What was decided, as one word. Later releases may add kinds.'),
   message: z.string().describe('What was decided and why, in a sentence.'),
   member: z.string().optional().describe('The one index that it concerns, if that is known, as role/index.'),
-  time: z.string().meta({ format: 'date-time' }).describe('When.'),
+  time: time.describe('When.'),
 });
 
 export type Healing = z.output<typeof healingSchema>;

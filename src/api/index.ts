@@ -8,13 +8,7 @@ export { type JsonSchema, jsonSchemas } from './json-schema.ts';
 export { ANNOTATIONS, API_VERSION, GROUP, JOB_CONTROLLER, LABELS } from './names.ts';
 export { formatPath, type Problem } from './problems.ts';
 export { hasEnded, parseRunSpec, type Run, type RunManifest } from './run.ts';
-export {
-  LIMITS,
-  type Role,
-  type RoleInput,
-  type RunSpec,
-  type RunSpecInput,
-  runSpecSchema,
-} from './run-spec.ts';
+export { LIMITS } from './limits.ts';
+export { type Role, type RoleInput, type RunSpec, type RunSpecInput, runSpecSchema } from './run-spec.ts';
 export { type RunStatus, runStatusSchema } from './run-status.ts';
 export { type Note, type Report, type Verdict, verdictSchema } from './verdict.ts';

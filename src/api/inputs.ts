@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { digest } from '../util/digest.ts';
 import { formatCount, truncate } from '../util/text.ts';
+import { LIMITS } from './limits.ts';
 
 export const INPUT_LIMITS = {
   /** Of one input, in UTF-8. */
@@ -26,7 +27,7 @@ const part = z.strictObject({
     .max(253)
     .regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/, "must be a ConfigMap's name")
     .describe(`A ConfigMap in the Run's namespace. Its key ${INPUTS_KEY} has one input on each line.`),
-  count: z.int32().min(1).max(1_000_000).describe('How many inputs it holds.'),
+  count: z.int32().min(1).max(LIMITS.indexes).describe('How many inputs it holds.'),
   sha256: z
     .string()
     .max(64)

@@ -1,12 +1,12 @@
 /** JSON Schemas of the manifests that users write, for editors. */
 import * as z from 'zod';
 import { dispatcherSpecSchema } from './dispatcher-spec.ts';
+import { stringMap } from './field-schemas.ts';
 import { API_VERSION } from './names.ts';
-import { LIMITS, runSpecSchema } from './run-spec.ts';
+import { LIMITS } from './limits.ts';
+import { runSpecSchema } from './run-spec.ts';
 
 export type JsonSchema = Record<string, unknown>;
-
-const stringMap = z.record(z.string(), z.string());
 
 const metadata = z.looseObject({
   name: z.string().max(LIMITS.nameLength).optional(),

@@ -2,7 +2,8 @@
 import { parseRanges } from '../util/index-set.ts';
 import type { Metadata } from './kubernetes.ts';
 import { ANNOTATIONS, LABELS } from './names.ts';
-import { LIMITS, type Role } from './run-spec.ts';
+import { LIMITS } from './limits.ts';
+import type { Role } from './run-spec.ts';
 
 /** What a packed pod's image must have. */
 export const SHELL = '/bin/sh';

@@ -1,7 +1,8 @@
 /** The parts of a Run's spec that say how its members are named, find each other and are placed. */
 import * as z from 'zod';
+import { count, stringMap } from './field-schemas.ts';
+import { LIMITS } from './limits.ts';
 
-const count = z.int32().min(0);
 const port = z.int32().min(1).max(65_535);
 const text = z.string().max(253);
 const stamp = z.strictObject({
@@ -49,13 +50,13 @@ export const frameworkSchema = z.strictObject({
   roles: z
     .array(
       z.strictObject({
-        name: z.string().max(63).describe("The role's name."),
+        name: z.string().max(LIMITS.nameLength).describe("The role's name."),
         taskType: text.optional().describe("TensorFlow: its name in TF_CONFIG. Default: the role's."),
         port: port.optional().describe("The port that its members listen on. Default: the framework's."),
       }),
     )
     .min(1)
-    .max(32)
+    .max(LIMITS.roles)
     .optional()
     .describe('The roles that take part, in order of rank. Default: all, as listed.'),
   port: port.optional().describe('Default: 23456 for PyTorch, 2222 for TensorFlow, 6666 for JAX.'),
@@ -94,19 +95,15 @@ export const gangSchema = z.strictObject({
       'False makes no PodGroup, so the pods keep the scheduler and the group that their templates name.',
     ),
   minPerRole: z.record(z.string(), count).optional().describe('How many of those must be of each role.'),
-  minResources: z
-    .record(z.string(), z.string())
+  minResources: stringMap
     .optional()
     .describe('For the gang scheduler: what the gang needs to start. Default: what those pods request.'),
   queue: text.optional().describe("Volcano's queue."),
   priorityClassName: text.optional().describe("The priority of Volcano's PodGroup."),
   networkTopology: z.looseObject({}).optional().describe("Passed to Volcano's PodGroup."),
   scheduleTimeoutSeconds: count.optional().describe("Passed to the coscheduling plugin's PodGroup."),
-  labels: z.record(z.string(), z.string()).optional().describe('Labels for the PodGroup.'),
-  annotations: z
-    .record(z.string(), z.string())
-    .optional()
-    .describe('Annotations for the PodGroup, such as volcano.sh/preemptable.'),
+  labels: stringMap.optional().describe('Labels for the PodGroup.'),
+  annotations: stringMap.optional().describe('Annotations for the PodGroup, such as volcano.sh/preemptable.'),
 });
 
 export type Members = z.output<typeof membersSchema>;

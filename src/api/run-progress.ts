@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { parseJson } from '../util/json.ts';
 import { compilePattern } from '../util/pattern.ts';
+import { seconds, time } from './field-schemas.ts';
 import type { Pod } from './kubernetes.ts';
 import { ANNOTATIONS } from './names.ts';
 
@@ -10,7 +11,6 @@ export const STARTUP_FACTOR = 4;
 
 export const INVALID_PATTERN = 'must be a valid regular expression, without look-around or back-references';
 
-const seconds = z.int32().min(0);
 const pattern = z
   .string()
   .max(256)
@@ -42,7 +42,7 @@ export const progressSchema = z.strictObject({
 export type ProgressSpec = z.output<typeof progressSchema>;
 
 export const lastProgressSchema = z.object({
-  time: z.string().meta({ format: 'date-time' }).describe('When it was written.'),
+  time: time.describe('When it was written.'),
   pod: z.string().describe('The pod that wrote it.'),
   line: z.string().optional().describe('The line, cut short. Only if the Run sets progress.'),
 });

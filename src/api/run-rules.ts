@@ -9,7 +9,9 @@ import { PACK_RULES } from './pack-rules.ts';
 import { podsAtOnce } from './packs.ts';
 import type { Problem } from './problems.ts';
 import { INVALID_PATTERN } from './run-progress.ts';
-import { LIMITS, type RetryRule, type Role, type RunSpec } from './run-spec.ts';
+import { LIMITS } from './limits.ts';
+import type { RetryRule } from './run-retries.ts';
+import type { Role, RunSpec } from './run-spec.ts';
 import type { SpecRule } from './spec-rule.ts';
 
 function rolesWhere(field: string, breaks: (role: Role, spec: RunSpec) => boolean): SpecRule['offenders'] {

@@ -1,10 +1,10 @@
 import * as z from 'zod';
+import { time } from './field-schemas.ts';
 import { healingSchema } from './healing.ts';
 import { raisedMemorySchema } from './raised-memory.ts';
 import { lastProgressSchema } from './run-progress.ts';
 
 const count = z.int().min(0);
-const time = z.string().meta({ format: 'date-time' });
 
 const condition = z.object({
   type: z

@@ -1,7 +1,7 @@
 /** A verdict on a pod's ending, as `holdfast why` prints it and an Incident stores it. */
 import * as z from 'zod';
+import { time } from './field-schemas.ts';
 
-const time = z.string().meta({ format: 'date-time' });
 const seconds = z.int().min(0);
 
 const actor = z.object({

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { jobKindOf } from '../api/job-kinds.ts';
 import type { Manifest, Metadata } from '../api/kubernetes.ts';
 import { ANNOTATIONS } from '../api/names.ts';
-import { LIMITS } from '../api/run-spec.ts';
+import { LIMITS } from '../api/limits.ts';
 import { isRecord, omit, unlessEmpty } from '../util/json.ts';
 
 const SERVER_FIELDS = [

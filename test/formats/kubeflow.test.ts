@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { FAILURE_CAUSES } from '../../src/formats/retry-causes.ts';
-import { UNLIMITED } from '../../src/api/run-spec.ts';
+import { UNLIMITED } from '../../src/api/limits.ts';
 import { caseText, load, podOf, pyTorchJob, replicas, specOf, tfJob, variablesOf } from './support.ts';
 
 const tf = (count: number, rest = {}, fields = {}) => replicas('tensorflow', count, rest, fields);

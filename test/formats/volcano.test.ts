@@ -1,7 +1,7 @@
 import { createPublicKey } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { DISRUPTION_CAUSES, FAILURE_CAUSES } from '../../src/formats/retry-causes.ts';
-import { UNLIMITED } from '../../src/api/run-spec.ts';
+import { UNLIMITED } from '../../src/api/limits.ts';
 import { withSshKeys } from '../../src/kube/ssh-keys.ts';
 import { caseText, load, podOf, specOf, task, template, variablesOf, volcano } from './support.ts';
 

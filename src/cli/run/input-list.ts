@@ -11,7 +11,7 @@ import {
 } from '../../api/inputs.ts';
 import type { Manifest } from '../../api/kubernetes.ts';
 import { dnsLabel } from '../../api/names.ts';
-import { LIMITS } from '../../api/run-spec.ts';
+import { LIMITS } from '../../api/limits.ts';
 import { place } from '../../formats/workloads.ts';
 import { decodeStrictly } from '../../manifest/encoding.ts';
 import { UserError } from '../../util/errors.ts';

@@ -1,6 +1,7 @@
 /** What one loss costs, and whether there is to be another attempt. */
 import { type Budget, budgetOf } from '../../api/causes.ts';
-import type { RetryRule, RunSpec } from '../../api/run-spec.ts';
+import type { RetryRule } from '../../api/run-retries.ts';
+import type { RunSpec } from '../../api/run-spec.ts';
 import { plural } from '../../util/text.ts';
 import type { Attempts, Loss, Reaction } from './ledger.ts';
 import { reactionOf } from './reactions.ts';

@@ -2,7 +2,8 @@
 import { restartsAfter } from '../../api/container-restart.ts';
 import { isFinished, type Pod, podCondition } from '../../api/kubernetes.ts';
 import { mainContainersOf } from '../../api/run.ts';
-import { type RunSpec, UNLIMITED } from '../../api/run-spec.ts';
+import { UNLIMITED } from '../../api/limits.ts';
+import type { RunSpec } from '../../api/run-spec.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 import type { RunContext } from '../../verdict/evidence.ts';
 import { startProblem } from '../../verdict/start-problem.ts';

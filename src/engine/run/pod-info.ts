@@ -2,7 +2,7 @@
 import { isFinished, type Pod, podCondition } from '../../api/kubernetes.ts';
 import { LABELS } from '../../api/names.ts';
 import { packOf } from '../../api/packs.ts';
-import { LIMITS } from '../../api/run-spec.ts';
+import { LIMITS } from '../../api/limits.ts';
 import { workingSince } from '../../verdict/account/pod-time.ts';
 import { faultsHarming } from '../../verdict/node-health.ts';
 import { parseTime } from '../../util/time.ts';

@@ -1,5 +1,6 @@
 /** What a rule does beyond its own index: restart other pods, or stop the Run, now or after a wait. */
-import type { RetryRule, RunSpec } from '../../api/run-spec.ts';
+import type { RetryRule } from '../../api/run-retries.ts';
+import type { RunSpec } from '../../api/run-spec.ts';
 import { type Ledger, type Reaction, roleLedger } from './ledger.ts';
 import type { GiveUp } from './world.ts';
 

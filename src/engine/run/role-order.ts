@@ -1,6 +1,7 @@
 /** Which roles may start, by their `after`. Once admitted, a role stays admitted until it restarts. */
 import { indexesOf } from '../../api/run.ts';
-import type { Prerequisite, Role, RunSpec } from '../../api/run-spec.ts';
+import type { Prerequisite } from '../../api/run-role.ts';
+import type { Role, RunSpec } from '../../api/run-spec.ts';
 import { plural } from '../../util/text.ts';
 import { type Ledger, roleLedger } from './ledger.ts';
 import { doneIndexes } from './scopes/index.ts';

@@ -1,7 +1,8 @@
 /** `retries.leaveSpotAfter`: going back to spot nodes, and carrying a move over to a new Run. */
 import { ANNOTATIONS } from '../../api/names.ts';
 import type { Run } from '../../api/run.ts';
-import { LIMITS, type RunSpec } from '../../api/run-spec.ts';
+import { LIMITS } from '../../api/limits.ts';
+import type { RunSpec } from '../../api/run-spec.ts';
 import { attempt } from '../../util/errors.ts';
 import { IndexSet } from '../../util/index-set.ts';
 import { formatDuration } from '../../util/time.ts';

@@ -3,7 +3,9 @@ import type { Manifest, Metadata, PodTemplate } from '../../api/kubernetes.ts';
 import { JOB_CONTROLLER, LABELS } from '../../api/names.ts';
 import type { FieldPath } from '../../api/problems.ts';
 import type { Members } from '../../api/run-peers.ts';
-import { type RetryRule, type RunSpecInput, UNLIMITED } from '../../api/run-spec.ts';
+import { UNLIMITED } from '../../api/limits.ts';
+import type { RetryRule } from '../../api/run-retries.ts';
+import type { RunSpecInput } from '../../api/run-spec.ts';
 import { type Adopting, deadlinesOf, finishJob } from '../finish-job.ts';
 import { omit, unlessEmpty } from '../../util/json.ts';
 import {

@@ -2,7 +2,9 @@
  * A JobSet fails in two steps: a Job's own settings say when it fails, and `failurePolicy` says what follows.
  * A Run has no Jobs, so its rules go from a pod's ending straight to what follows.
  */
-import { type RetryRule, type RunSpecInput, UNLIMITED } from '../../api/run-spec.ts';
+import { UNLIMITED } from '../../api/limits.ts';
+import type { RetryRule } from '../../api/run-retries.ts';
+import type { RunSpecInput } from '../../api/run-spec.ts';
 import { groupBy } from '../../util/grouping.ts';
 import { unlessEmpty } from '../../util/json.ts';
 import { compilePattern } from '../../util/pattern.ts';

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { kindNamed } from '../../api/job-kinds.ts';
 import type { Metadata } from '../../api/kubernetes.ts';
 import type { FieldPath } from '../../api/problems.ts';
-import { LIMITS } from '../../api/run-spec.ts';
+import { LIMITS } from '../../api/limits.ts';
 import { compilePattern } from '../../util/pattern.ts';
 import { checkJob, type JobSpec, jobSpecSchema } from '../job/schema.ts';
 import { dnsLabelSchema, templateMetadataSchema } from '../metadata.ts';

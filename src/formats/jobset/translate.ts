@@ -2,7 +2,8 @@
 import type { Manifest } from '../../api/kubernetes.ts';
 import { JOB_CONTROLLER } from '../../api/names.ts';
 import type { Problem } from '../../api/problems.ts';
-import { type EarlySuccess, type RoleInput, type RunSpecInput, UNLIMITED } from '../../api/run-spec.ts';
+import { UNLIMITED } from '../../api/limits.ts';
+import type { EarlySuccess, RoleInput, RunSpecInput } from '../../api/run-spec.ts';
 import { parseRanges } from '../../util/index-set.ts';
 import { unlessEmpty } from '../../util/json.ts';
 import { type Adopting, companion, deadlinesOf, finishJob, VOLUME_CLAIM } from '../finish-job.ts';

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { kindNamed } from '../../api/job-kinds.ts';
 import type { Metadata } from '../../api/kubernetes.ts';
-import { LIMITS } from '../../api/run-spec.ts';
+import { LIMITS } from '../../api/limits.ts';
 import type { JobSetSpec } from '../jobset/schema.ts';
 import { templateMetadataSchema } from '../metadata.ts';
 import { containerSchema } from '../pod-schema.ts';

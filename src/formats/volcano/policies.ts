@@ -1,6 +1,8 @@
 /** Volcano's lifecycle policies as a Run's restart scope, budget and rules. */
 import type { FieldPath } from '../../api/problems.ts';
-import { type RetryRule, type RunSpecInput, UNLIMITED } from '../../api/run-spec.ts';
+import { UNLIMITED } from '../../api/limits.ts';
+import type { RetryRule } from '../../api/run-retries.ts';
+import type { RunSpecInput } from '../../api/run-spec.ts';
 import { unlessEmpty } from '../../util/json.ts';
 import { DISRUPTION_CAUSES, FAILURE_CAUSES } from '../retry-causes.ts';
 import type { Site } from './hosts.ts';

@@ -1,7 +1,7 @@
 /** Why Holdfast must not take a job: two controllers on one job would each start its pods. */
 import { controllerOf, type Pod } from '../../api/kubernetes.ts';
 import { LABELS } from '../../api/names.ts';
-import { LIMITS } from '../../api/run-spec.ts';
+import { LIMITS } from '../../api/limits.ts';
 import type { JobFormat, StoredJob } from '../../formats/adopted.ts';
 import { covers, type Program, programsIn } from '../../formats/programs.ts';
 import { type Api, pages } from '../../kube/api.ts';

@@ -3,7 +3,7 @@ import { groupOf, kindNameOf } from '../../api/job-kinds.ts';
 import { controllerOf } from '../../api/kubernetes.ts';
 import type { Run } from '../../api/run.ts';
 import { lastProgressSchema } from '../../api/run-progress.ts';
-import { LIMITS } from '../../api/run-spec.ts';
+import { LIMITS } from '../../api/limits.ts';
 import { progressOf } from '../../engine/run/progress.ts';
 import { IndexSet } from '../../util/index-set.ts';
 import { parseTime } from '../../util/time.ts';

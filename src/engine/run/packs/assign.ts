@@ -4,7 +4,8 @@
  */
 import { isPacked, podsAtOnce } from '../../../api/packs.ts';
 import { indexesOf } from '../../../api/run.ts';
-import { LIMITS, type Role, type RunSpec } from '../../../api/run-spec.ts';
+import { LIMITS } from '../../../api/limits.ts';
+import type { Role, RunSpec } from '../../../api/run-spec.ts';
 import { IndexSet } from '../../../util/index-set.ts';
 import { isClosed, type Ledger, type RoleLedger, roleLedger } from '../ledger.ts';
 import { isAdmitted } from '../role-order.ts';
