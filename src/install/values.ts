@@ -1,7 +1,7 @@
 /** The settings of an installation. The chart's `values.yaml` and its schema come from here. */
 import * as z from 'zod';
 import packageJson from '../../package.json' with { type: 'json' };
-import { DEFAULT_REPORT_LABELS } from '../api/daily-total.ts';
+import { DEFAULT_REPORT_LABELS, MAX_REPORT_LABELS } from '../api/daily-total.ts';
 import { ADOPTION_WORDS } from '../api/job-kinds.ts';
 import { UserError } from '../util/errors.ts';
 import { formatPath, problemsOf } from '../api/problems.ts';
@@ -54,10 +54,13 @@ export const valuesSchema = z.strictObject({
     true,
     "Read Runs' logs, to find stalls and checkpoints. This lets the operator's account read any pod's log where it acts.",
   ),
-  reportLabels: listOf(
-    word,
-    `The labels by which holdfast report can group. Empty means ${DEFAULT_REPORT_LABELS.join(', ')}.`,
-  ),
+  reportLabels: z
+    .array(word)
+    .max(MAX_REPORT_LABELS)
+    .default([])
+    .describe(
+      `The labels by which holdfast report can group. Empty means ${DEFAULT_REPORT_LABELS.join(', ')}.`,
+    ),
   labelGpuNodes: flag(false, "Give new GPU nodes their provider's accelerator label."),
   logFallback: flag(true, "Save the end of a failed container's log in its Run's status and its Incident."),
   logLevel: z.enum(['debug', 'info', 'warn', 'error']).default('info'),

@@ -122,6 +122,7 @@ describeHelm('the chart', () => {
     [{ webhooks: { port: 443 } }, 'port'],
     [{ adopt: ['jobset'] }, 'adopt'],
     [{ secretNamespaces: ['a', 'a'] }, 'secretNamespaces'],
+    [{ reportLabels: ['a', 'b', 'c', 'd', 'e', 'f'] }, 'reportLabels'],
     [{ namespaces: ['a,b'] }, 'namespaces'],
     [{ observeOnly: true, adopt: ['volcano'] }, 'observeOnly cannot be set with adopt'],
     [{ httpPort: 9443 }, 'webhooks.port and httpPort must differ'],
