@@ -6,7 +6,7 @@ import { formatOfKind } from '../formats/adoptable.ts';
 import { handOver } from '../formats/opt-in.ts';
 import { TRAIN_JOB } from '../formats/trainjob/schema.ts';
 import { textAt, valueAt } from '../util/json.ts';
-import { type Component, flagOf, isBefore, type Version } from './components.ts';
+import { type Component, isBefore, listFlagOf, type Version } from './components.ts';
 import { labelOf, typeOf } from './fields.ts';
 import { KINDS } from './kinds.ts';
 import type { Workload } from './workloads.ts';
@@ -46,11 +46,10 @@ function makesManagedJobSets(facts: ClusterFacts, { object, isUnseen }: Workload
   return holders.map((holder) => labelOf(holder, LABELS.manage)).find(Boolean) === 'true';
 }
 
-const listed = (operator: Component, flag: string): string[] | undefined =>
-  flagOf(operator, flag)?.split(',');
-
 function kindsOf(operator: Component): string[] {
-  return (listed(operator, 'adopt') ?? []).flatMap((word) => ADOPTION_WORDS.get(word.toLowerCase()) ?? []);
+  return (listFlagOf(operator, 'adopt') ?? []).flatMap(
+    (word) => ADOPTION_WORDS.get(word.toLowerCase()) ?? [],
+  );
 }
 
 /** Those that Holdfast adopts in any namespace. */
@@ -61,7 +60,9 @@ export function adoptedKinds(facts: ClusterFacts): string[] {
 export function adoptsIn(facts: ClusterFacts, kind: string, namespace: string): boolean {
   const adopts = (operator: Component): boolean =>
     kindsOf(operator).includes(kind) &&
-    ['namespaces', 'adopt-namespaces'].every((flag) => listed(operator, flag)?.includes(namespace) ?? true);
+    ['namespaces', 'adopt-namespaces'].every(
+      (flag) => listFlagOf(operator, flag)?.includes(namespace) ?? true,
+    );
   return facts.assumed.includes(kind) || facts.installed('Holdfast').some(adopts);
 }
 

@@ -4,7 +4,7 @@ import type { FieldPath } from '../api/problems.ts';
 import { labelOf } from './fields.ts';
 import { containersOf } from './pod-fields.ts';
 import type { Workload } from './workloads.ts';
-import { listAt, textAt } from '../util/json.ts';
+import { listAt, textAt, unlessEmpty } from '../util/json.ts';
 
 export type Product = 'Cluster Autoscaler' | 'Karpenter' | 'KEDA' | 'Velero' | 'Holdfast';
 export type Version = [major: number, minor: number, patch: number];
@@ -41,11 +41,20 @@ export function titleOf({ product, version }: Component): string {
   return version ? `${product} ${version.join('.')}` : product;
 }
 
-export function flagOf({ words }: Component, flag: string): string | undefined {
-  const position = words.findLastIndex((word) => word.replace(/^--?/, '').split('=')[0] === flag);
-  const word = words[position];
-  if (word === undefined) return undefined;
-  return word.includes('=') ? word.slice(word.indexOf('=') + 1) : (words[position + 1] ?? '');
+function valuesOf({ words }: Component, flag: string): string[] {
+  return words.flatMap((word, i) => {
+    if (word.replace(/^--?/, '').split('=')[0] !== flag) return [];
+    return word.includes('=') ? word.slice(word.indexOf('=') + 1) : (words[i + 1] ?? '');
+  });
+}
+
+/** The value of a flag. If it is given twice, the last one counts. */
+export const flagOf = (component: Component, flag: string): string | undefined =>
+  valuesOf(component, flag).at(-1);
+
+/** The entries of a flag that takes a list with commas, and may be repeated. Undefined if it is not given. */
+export function listFlagOf(component: Component, flag: string): string[] | undefined {
+  return unlessEmpty(valuesOf(component, flag).flatMap((list) => list.split(',')));
 }
 
 export function componentsOf({ object, templates }: Workload): Component[] {

@@ -118,7 +118,8 @@ export class Inventory {
     if (adopted) {
       const asked =
         textAt(object, ...template, 'metadata', 'labels', PROTECT_LABEL) ?? labelOf(object, PROTECT_LABEL);
-      return asked !== 'false' && textAt(object, 'metadata', 'annotations', `${GROUP}/protection`) !== 'None';
+      const level = textAt(object, 'metadata', 'annotations', `${GROUP}/protection`);
+      return (level ?? levelNamed(asked ?? 'true')) !== 'None';
     }
     if (typeOf(object) === KINDS.run) return textAt(object, 'spec', 'protection') !== 'None';
     const above = owners.filter((owner) => owner.every((step, i) => step === template[i]));

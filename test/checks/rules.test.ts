@@ -166,6 +166,18 @@ const TABLE: [string, object[], ...string[]][] = [
     [kubeflow('TFJob'), operator('--adopt=tfjob', '--adopt-namespaces=ml')],
     'warning kubeflow-fails-on-deletion',
   ],
+  [
+    'a TFJob under flags that are repeated, as the chart writes them',
+    [
+      kubeflow('TFJob'),
+      operator('--adopt=tfjob', '--adopt=volcano', '--namespaces=default', '--namespaces', 'ml'),
+    ],
+  ],
+  [
+    'on a Job that Holdfast runs, with its protection turned off by name',
+    [job({}, { ...onOwner, labels: { ...managed.labels, 'holdfast.dev/protect': 'None' } })],
+    'error misplaced-annotation',
+  ],
   ['a Volcano Job that the operator adopts', [volcano(), operator('--adopt=volcano')]],
   ['on a Job labelled for protection', [job({}, { ...onOwner, ...PROTECTED })]],
   [
@@ -261,6 +273,14 @@ const TABLE: [string, object[], ...string[]][] = [
     'a pod that the label did not reach',
     [job({}, { uid: 'u', ...PROTECTED }), podOf({})],
     'error pod-lacks-annotation',
+  ],
+  [
+    'a pod that was released',
+    [job({}, { uid: 'u', ...PROTECTED }), podOf({ 'holdfast.dev/released': 'MaximumTime' })],
+  ],
+  [
+    'a pod whose protection gave way',
+    [job({}, { uid: 'u', ...PROTECTED }), podOf({ 'holdfast.dev/gave-way': 'Spot' })],
   ],
 
   ['a kind in capitals', [object('kubeflow.org/v1', 'TFJOB', 'k')], 'error misspelt-kind'],

@@ -49,6 +49,7 @@ export const STALL_CASES: [string, object[], ...string[]][] = [
   ['a large Run with few indexes', [run(undefined, HALF)]],
   ['a large Run with many', [run(undefined, { ...HALF, replicas: 1_000_000, parallelism: 10_000 })], 'warning run-too-large'],
   ['a Run, and no ready operator', [run(), { ...holdfast, status: { replicas: 2 } }], 'error operator-down'],
+  ['a finished Run, and no ready operator', [run({ phase: 'Succeeded' }), { ...holdfast, status: { replicas: 2 } }]],
   ['a Run, and a ready operator', [run(), { ...holdfast, status: { readyReplicas: 1 } }]],
   ['a restored Run that waits', [run({ reason: 'Restored' })], 'warning restored-and-waiting'],
   ['a restored job that waits', [restoredJob('earlier')], 'warning restored-and-waiting'],

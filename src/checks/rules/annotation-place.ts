@@ -146,6 +146,13 @@ export const annotationForOtherKind: Rule = {
 
 const BOTH: string[] = [ANNOTATIONS.safeToEvict, ANNOTATIONS.doNotDisrupt];
 
+/** The pod's protection was lifted, or Holdfast added only the other annotation, as it does on GKE Autopilot. */
+function isLeftOffOnPurpose(pod: Manifest, key: string): boolean {
+  const mark = (name: string): string | undefined => textAt(pod, 'metadata', 'annotations', name);
+  const isLifted = (mark(ANNOTATIONS.released) ?? mark(ANNOTATIONS.gaveWay)) !== undefined;
+  return isLifted || mark(ANNOTATIONS.added)?.includes(key) === false;
+}
+
 export const podLacksAnnotation: Rule = {
   name: 'pod-lacks-annotation',
   severity: 'error',
@@ -163,13 +170,11 @@ export const podLacksAnnotation: Rule = {
             textAt(object, ...podKeyPath(object, template, 'annotations', key)) === protectiveValue(key),
         );
       const byHoldfast = workload.templates.every((template) => inventory.protects(workload, template));
-      const lacks = (pod: unknown, key: string): boolean => {
+      const lacks = (pod: Manifest, key: string): boolean => {
         const value = textAt(pod, 'metadata', 'annotations', key);
-        // On GKE Autopilot, Holdfast leaves one out on purpose. Its record then shows that.
-        const isLeftOut = textAt(pod, 'metadata', 'annotations', ANNOTATIONS.added)?.includes(key) === false;
         return written(key)
           ? value !== protectiveValue(key)
-          : byHoldfast && value === undefined && !isLeftOut;
+          : byHoldfast && value === undefined && !isLeftOffOnPurpose(pod, key);
       };
       const keys = BOTH.filter((key) => siblings.some((pod) => lacks(pod, key)));
       const names = siblings.filter((pod) => keys.some((key) => lacks(pod, key))).map(nameOf);

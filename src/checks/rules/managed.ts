@@ -3,7 +3,7 @@ import { isAutopilotNode } from '../../api/autopilot.ts';
 import type { FieldPath } from '../../api/problems.ts';
 import { listAt, numberAt, textAt, valueAt } from '../../util/json.ts';
 import { SAFE_TO_EVICT } from '../annotations.ts';
-import { isBefore } from '../components.ts';
+import { isBefore, listFlagOf, type Version } from '../components.ts';
 import { nameOf } from '../fields.ts';
 import type { Inventory } from '../inventory.ts';
 import { BATCH_KINDS, KINDS, WORKLOAD_KINDS } from '../kinds.ts';
@@ -148,11 +148,11 @@ export const upgradesRefused: Rule = {
     "Holdfast's `--autoscaler` names the account under which AKS or EKS drains nodes for an upgrade. An upgrade then waits for protected pods, and fails when its time runs out.",
   reads: [KINDS.deployment],
   *check(inventory) {
-    for (const { object, container, words } of inventory.installed('Holdfast')) {
-      const lists = [...words.join(' ').matchAll(/--autoscaler[= ](\S+)/g)].flatMap(([, list = '']) =>
-        list.split(','),
+    for (const operator of inventory.installed('Holdfast')) {
+      const { object, container } = operator;
+      const accounts = (listFlagOf(operator, 'autoscaler') ?? []).map((entry) =>
+        entry.replace(/^(?:karpenter|cluster-autoscaler)=/, ''),
       );
-      const accounts = lists.map((entry) => entry.replace(/^(?:karpenter|cluster-autoscaler)=/, ''));
       for (const [account, cloud] of Object.entries(UPGRADERS).filter(([name]) => accounts.includes(name)))
         yield {
           object,
@@ -165,7 +165,7 @@ export const upgradesRefused: Rule = {
 };
 
 /** The gate `ContainerRestartRules` is on from here. */
-const RESTART_RULES_SINCE: [number, number, number] = [1, 35, 0];
+const RESTART_RULES_SINCE: Version = [1, 35, 0];
 
 export const restartsUncounted: Rule = {
   name: 'restarts-uncounted',

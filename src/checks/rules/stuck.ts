@@ -12,6 +12,7 @@ import { BATCH_KINDS, KINDS } from '../kinds.ts';
 import type { Rule } from '../rule.ts';
 import { matchOf, requirementsOf } from '../selectors.ts';
 import { containersOf } from '../pod-fields.ts';
+import { hasEnded } from '../workloads.ts';
 
 const WEBHOOK_KINDS = [KINDS.validatingWebhooks, KINDS.mutatingWebhooks];
 /** How long the operator waits for a renewal of its Lease, by default. */
@@ -178,7 +179,7 @@ export const operatorDown: Rule = {
       .filter(({ object }) => typeOf(object) === KINDS.deployment);
     const isDown = ({ object }: { object: Manifest }): boolean =>
       valueAt(object, 'status') !== undefined && !numberAt(object, 'status', 'readyReplicas');
-    const runs = inventory.all(KINDS.run).length;
+    const runs = inventory.all(KINDS.run).filter((run) => !hasEnded(run)).length;
     if (!operators[0] || runs === 0 || !operators.every(isDown)) return;
     yield {
       object: operators[0].object,
