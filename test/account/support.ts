@@ -3,9 +3,8 @@ import { Registry } from 'prom-client';
 import { DAY } from '../../src/engine/totals/day.ts';
 import { ApiError } from '../../src/kube/errors.ts';
 import { readTotals } from '../../src/operator/totals/read.ts';
-import { formatTime } from '../../src/util/time.ts';
 import { sumIn } from '../monitoring/support.ts';
-import { role, runningStatus, template } from '../support/builders.ts';
+import { role, template } from '../support/builders.ts';
 import { eventually, openStage, overriding, startTestOperator } from '../support/stage.ts';
 import { sumDays } from './days.ts';
 
@@ -59,14 +58,7 @@ export async function openAccount(cluster, onFinished, { labels = {}, ...options
     operator: await startOperator({ metrics }),
     metric: async (name: string, cause: string) =>
       sumIn(await metrics.metrics(), `holdfast_${name}`, { cause }),
-    hasRun: async (pod: string, seconds: number, node = stage.node) => {
-      await stage.bind(pod, node);
-      await stage.report(pod, (found) => ({
-        ...runningStatus(found, Date.now() - seconds * 1000),
-        // A pod that is older than its Node would have run on an earlier one of that name.
-        startTime: formatTime(Date.now()),
-      }));
-    },
+    hasRun: (pod: string, seconds: number, node = stage.node) => stage.start(pod, node, seconds),
     /** Waits until the namespace's report passes `check`. The command is costly, so it is run last. */
     reported: async (check: (report) => void, ...args: string[]) => {
       const ask = async () => JSON.parse((await stage.holdfast(['report', '-o', 'json', ...args])).stdout);

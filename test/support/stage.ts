@@ -18,6 +18,7 @@ import {
 import { installCrds } from '../../src/install/crds.ts';
 import { startOperator } from '../../src/operator/operator.ts';
 import { ANY_LOOPBACK_PORT } from '../../src/operator/webhooks/webhooks.ts';
+import { formatTime } from '../../src/util/time.ts';
 import * as build from './builders.ts';
 import { holdfast } from './command.ts';
 import { operatorConnection } from './operator-account.ts';
@@ -225,9 +226,14 @@ export class Stage {
     await this.api.create(PODS, binding, { subresource: 'binding' });
   }
 
-  async start(name: string, node = this.node) {
+  /** Its containers have run for `seconds` already. Times have whole seconds, so without that it may end after none. */
+  async start(name: string, node = this.node, seconds = 0) {
     await this.bind(name, node);
-    return this.report(name, (pod) => build.runningStatus(pod, Date.now()));
+    return this.report(name, (pod) => {
+      const now = Date.now();
+      // A pod that is older than its Node would have run on an earlier one of that name.
+      return { ...build.runningStatus(pod, now - seconds * 1000), startTime: formatTime(now) };
+    });
   }
 
   /** Reports the exit and, if the pod is being deleted, sends the kubelet's closing delete. */

@@ -86,7 +86,10 @@ describeCluster('holdfast ui', () => {
       await stage.submit({
         roles: [role({ replicas: 2, template: template({}, { labels: { team: 'vision' } }) })],
       });
-      await Promise.all([stage.start('r-worker-0-0'), stage.start('r-worker-1-0', 'doomed')]);
+      await Promise.all([
+        stage.start('r-worker-0-0', stage.node, 600),
+        stage.start('r-worker-1-0', 'doomed', 60),
+      ]);
       await stage.exit('r-worker-0-0', 0);
       await shows('table.jobs', /Running\s+1 of 2/);
 
@@ -102,13 +105,13 @@ describeCluster('holdfast ui', () => {
       await shows('[aria-label="By cause"]', 'NodeLost');
       await shows('[aria-label="By actor"]', '<b>ops</b>@example.com');
       await shows('[aria-label="By node pool"]', 'gpu-spot');
-      await shows('[aria-label="By team"]', /Goodput[^]*vision[^]*%\nTotal/);
+      await shows('[aria-label="By team"]', /Goodput[^]*vision[^]*at least [\d.]+%\nTotal/);
       await shows('[aria-label="By namespace"]', stage.namespace);
-      await page.getByRole('button', { name: 'Today' }).click();
+      await page.getByRole('button', { name: '30 days' }).click();
       await page.getByRole('link', { name: 'NodeLost' }).click();
-      await shows('main', /Only the endings whose cause is NodeLost \(Today\)[^]*Run in/);
+      await shows('main', /Only the endings whose cause is NodeLost \(30 days\)[^]*Run in/);
       await page.goBack();
-      await shows('[aria-label=Period] [aria-pressed=true]', 'Today');
+      await shows('[aria-label=Period] [aria-pressed=true]', '30 days');
       await shows('[aria-label="By cause"]', /NodeLost[^]*Total/);
       expect([problems, requests.filter((url) => !url.startsWith(ui.url.origin))]).toEqual([[], []]);
 
