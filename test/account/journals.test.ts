@@ -10,11 +10,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as work } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { isFinished } from '../../src/api/kubernetes.ts';
-import { isTracked } from '../../src/api/ownership.ts';
 import { installCrds } from '../../src/install/crds.ts';
 import { listAll } from '../../src/kube/api.ts';
-import { INCIDENTS, NODES, PODS, RUNS } from '../../src/kube/resources.ts';
+import { INCIDENTS, RUNS } from '../../src/kube/resources.ts';
 import { groupBy } from '../../src/util/grouping.ts';
 import { totalLoss } from '../../src/verdict/account/losses.ts';
 import { inDefault, sh } from '../sandbox/pods.ts';
@@ -26,24 +24,7 @@ const SIZE = 6;
 const WORK = 20_000;
 const WAVES = 2;
 
-/**
- * Churn's own reclaim and deletion stop the machine first, and on a busy one delete its Node many seconds later. Nothing
- * in a cluster shows that gap, so these leave none.
- */
-const DISRUPTIONS = [
-  (sandbox, name: string) => sandbox.disrupt('drain', name),
-  async ({ api, fleet }, name: string) => {
-    const taints = [{ key: 'aws-node-termination-handler/spot-itn', effect: 'NoSchedule' }];
-    await api.patch(NODES, { name }, { spec: { taints } }, { type: 'merge' });
-    await eventually(async () =>
-      (await listAll(api, PODS, { fieldSelector: `spec.nodeName=${name}` })).every(
-        (pod) => isFinished(pod) && !isTracked(pod),
-      ),
-    );
-    await Promise.all([fleet.terminate(name), api.delete(NODES, { name })]);
-  },
-  ({ api, fleet }, name: string) => Promise.all([fleet.terminate(name), api.delete(NODES, { name })]),
-];
+const DISRUPTIONS = ['drain', 'reclaim', 'deleteNode'];
 
 /** One line for each tick, since a node that dies gives no warning. Nothing here starts a process. */
 const TASK = `
@@ -135,7 +116,7 @@ describeCluster('under churn', () => {
         const doomed = fleet.nodes.map(({ name }) => name);
         await sandbox.kubectl(['cordon', ...doomed]);
         await Promise.all(doomed.map((name) => fleet.add(fleet.labelsOf(name))));
-        await Promise.all(doomed.map((name, i) => DISRUPTIONS[i](sandbox, name)));
+        await Promise.all(doomed.map((name, i) => sandbox.disrupt(DISRUPTIONS[i], name)));
       }
       await allRun();
       await work(WORK * 1.5);

@@ -6,7 +6,7 @@ import { keyOf } from '../../kube/api.ts';
 import { NODES } from '../../kube/resources.ts';
 import { pause } from '../wait.ts';
 import { Actor, type Persona } from './actor.ts';
-import { type Disruption, terminateInCloud } from './scene.ts';
+import { type Disruption, removeNode, terminateInCloud } from './scene.ts';
 
 const CLUSTER_AUTOSCALER: Persona = {
   username: 'system:serviceaccount:kube-system:cluster-autoscaler',
@@ -102,7 +102,7 @@ function toleratesDisruption({ spec }: Pod): boolean {
 
 export const consolidate: Disruption = (scene) =>
   Actor.as(scene.plane, KARPENTER, async (actor) => {
-    const { fleet, node, say, signal } = scene;
+    const { node, say, signal } = scene;
     const object = await actor.api.get(NODES, { name: node });
     const blocker = [...(object ? [object] : []), ...(await actor.podsOn(node))].find(refusesKarpenter);
     if (blocker) {
@@ -127,7 +127,6 @@ export const consolidate: Disruption = (scene) =>
       await actor.untaint(node, DISRUPTED.key);
       throw error;
     }
-    await fleet.terminate(node);
-    await actor.api.delete(NODES, { name: node });
+    await removeNode(scene, actor);
     return true;
   });

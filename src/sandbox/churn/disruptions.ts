@@ -1,11 +1,10 @@
 /** The ways in which churn takes a node away. */
-import { NODES } from '../../kube/resources.ts';
 import { sleep, systemClock } from '../../util/clock.ts';
 import { Actor, type Persona } from './actor.ts';
 import { consolidate, scaleDown } from './autoscalers.ts';
 import { badNode, nodeFault } from './bad-nodes.ts';
 import type { DisruptionKind } from './kinds.ts';
-import { type Disruption, terminateInCloud } from './scene.ts';
+import { type Disruption, removeNode, terminateInCloud } from './scene.ts';
 
 const PERSON: Persona = { username: 'ops@example.com', component: 'kubectl' };
 const SPOT_HANDLER: Persona = {
@@ -56,11 +55,10 @@ const reclaim: Disruption = (scene) =>
     return true;
   });
 
-const deleteNode: Disruption = ({ plane, fleet, node, say }) =>
-  Actor.as(plane, PERSON, async (actor) => {
-    say(`${PERSON.username} deletes ${node} under its pods`);
-    await fleet.terminate(node);
-    await actor.api.delete(NODES, { name: node });
+const deleteNode: Disruption = (scene) =>
+  Actor.as(scene.plane, PERSON, async (actor) => {
+    scene.say(`${PERSON.username} deletes ${scene.node} under its pods`);
+    await removeNode(scene, actor);
     return true;
   });
 

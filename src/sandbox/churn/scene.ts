@@ -20,15 +20,15 @@ const CLOUD: Persona = {
   component: 'cloud-node-lifecycle-controller',
 };
 
-/** The machine ends, and the cloud's controller then removes its Node. */
-export async function terminateInCloud({ plane, fleet, node }: Scene): Promise<void> {
-  await fleet.terminate(node);
-  await Actor.as(plane, CLOUD, async (cloud) => {
-    await cloud.recordOnNode(
-      node,
-      'DeletingNode',
-      `Deleting node ${node} because it does not exist in the cloud provider`,
-    );
-    await cloud.api.delete(NODES, { name: node });
+/** The machine stops at once. Clearing its pods' files away can take many seconds, which its Node does not wait for. */
+export async function removeNode({ fleet, node }: Scene, { api }: Actor): Promise<void> {
+  await Promise.all([fleet.terminate(node), api.delete(NODES, { name: node })]);
+}
+
+/** The machine ends, and the cloud's controller removes its Node. */
+export function terminateInCloud(scene: Scene): Promise<void> {
+  return Actor.as(scene.plane, CLOUD, async (cloud) => {
+    const why = `Deleting node ${scene.node} because it does not exist in the cloud provider`;
+    await cloud.recordOnNode(scene.node, 'DeletingNode', why).finally(() => removeNode(scene, cloud));
   });
 }
