@@ -52,11 +52,15 @@ export function lastWords(message = ''): string | undefined {
   return `…${text.slice(1 - MAX_LAST_WORDS).replace(/^[\udc00-\udfff]/, '')}`;
 }
 
-/** The message on one line: all of a short one, and of a long one the line that best says what went wrong. */
+/** The message on one line: all of a short one, and of a long one its telling line. */
 export function gistOf(message = ''): string {
+  const whole = oneLine(linesOf(message).join(' '));
+  return whole.length <= MAX_WHOLE_GIST ? whole : tellingLine(message);
+}
+
+/** The line that best says what went wrong. */
+export function tellingLine(message: string): string {
   const lines = linesOf(message);
-  const whole = oneLine(lines.join(' '));
-  if (whole.length <= MAX_WHOLE_GIST) return whole;
   const own = lines.filter((line) => !SECOND_HAND.test(line));
   const raised = own.findLast((line) => RAISED.test(line));
   const notice = oneLine(MPI_NOTICE.exec(lines.join('\n'))?.[1] ?? '');

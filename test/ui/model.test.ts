@@ -88,6 +88,17 @@ describe('a picture', () => {
     ]);
   });
 
+  it('tells errors apart by what was raised, though their launcher ends each with the same line', () => {
+    const raised = ['KeyError: label', 'OSError: disk full', 'KeyError: label'];
+    const pods = raised.map((error, index) =>
+      attempt(index, 'failed', 1, 9 + index, `step ${index}\n${error}\nChildFailedError:\n${'='.repeat(60)}`),
+    );
+    expect(pictureOf(...pods).endingGroups).toMatchObject([
+      { members: 'indexes 0,2', text: 'Container main exited with code 1: KeyError: label' },
+      { members: 'index 1', text: expect.stringContaining('OSError: disk full') },
+    ]);
+  });
+
   it("leaves out the notes on other jobs, and on those jobs' nodes", () => {
     const recentHealing = [{ kind: 'Stalled', message: 'It hung.', time: stamp(5) }];
     const log =

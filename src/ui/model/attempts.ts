@@ -27,7 +27,7 @@ function outcomeOf({ cause, category, collateralOf, startedAt, waiting }: Verdic
   return collateralOf ? 'stopped' : (BY_CATEGORY.get(category) ?? 'unknown');
 }
 
-export function placeOf({ member = '' }: Verdict): { role: string; index: number } | undefined {
+export function roleAndIndexOf({ member = '' }: Verdict): { role: string; index: number } | undefined {
   const [, role = '', index] = /^(?:(.*)\/)?(\d{1,6})$/.exec(member) ?? [];
   return index ? { role, index: Number(index) } : undefined;
 }

@@ -2,7 +2,7 @@
 import { groupBy } from '../../util/grouping.ts';
 import { IndexSet } from '../../util/index-set.ts';
 import { compareTimes } from '../../verdict/timing.ts';
-import { type Judged, placeOf } from './attempts.ts';
+import { type Judged, roleAndIndexOf } from './attempts.ts';
 import type { RoleOutline } from './outline.ts';
 import type { Attempt, Band } from './shapes.ts';
 
@@ -24,7 +24,7 @@ function placeAll(judged: readonly Judged[], roles: readonly RoleOutline[]): Pla
   const isRoleless = roles[0]?.name === '';
   return judged.map(({ attempt, verdict }) => {
     const { namespace, owners } = verdict;
-    const place = placeOf(verdict);
+    const place = roleAndIndexOf(verdict);
     const own = place ? [isOneJob ? '' : owners[0]?.name, isRoleless ? '' : place.role] : [attempt.pod];
     const name = [isOneNamespace ? '' : namespace, ...own].filter(Boolean).join('/');
     return { attempt, name, index: place?.index };

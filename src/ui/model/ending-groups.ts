@@ -4,8 +4,9 @@ import { groupBy } from '../../util/grouping.ts';
 import { IndexSet } from '../../util/index-set.ts';
 import { someOf, truncate } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
+import { tellingLine } from '../../verdict/last-words.ts';
 import { compareTimes, inTimeOrder, isBefore, MINUTE } from '../../verdict/timing.ts';
-import { type Judged, placeOf } from './attempts.ts';
+import { type Judged, roleAndIndexOf } from './attempts.ts';
 import { type EndingGroup, isBad } from './shapes.ts';
 
 /** The nodes that are known to be gone, with when they went if that is known. */
@@ -17,11 +18,10 @@ const QUIET = 5 * MINUTE;
 
 const began = ({ verdict }: Judged): number | undefined => parseTime(verdict.beganAt);
 
-/** A failure's summary with only the last of its last words, since the lines before differ from pod to pod. */
-function gistOf({ summary, terminationMessage }: Verdict): string {
-  const [lastLine = '', before] = (terminationMessage ?? '').trim().split('\n').toReversed();
-  return before !== undefined && summary.includes(': ')
-    ? `${summary.split(': ')[0]}: ${truncate(lastLine, 300)}`
+/** A failure's summary with only the telling line of its last words, since the others differ from pod to pod. */
+function errorOf({ summary, terminationMessage = '' }: Verdict): string {
+  return terminationMessage.trim().includes('\n') && summary.includes(': ')
+    ? `${summary.split(': ')[0]}: ${truncate(tellingLine(terminationMessage), 300)}`
     : summary;
 }
 
@@ -30,7 +30,7 @@ function groupKeyOf({ verdict, attempt: { outcome } }: Judged): string {
   const { cause, actor, node, collateralOf, summary } = verdict;
   if (collateralOf) return collateralOf;
   // The pods of one drain differ only in their times.
-  const words = outcome === 'failed' ? gistOf(verdict) : summary.replace(/[\d.]+[hms]\b|\d/g, '');
+  const words = outcome === 'failed' ? errorOf(verdict) : summary.replace(/[\d.]+[hms]\b|\d/g, '');
   return JSON.stringify([cause, words, actor?.username ?? actor?.kind, outcome === 'disrupted' && node]);
 }
 
@@ -38,7 +38,7 @@ function groupKeyOf({ verdict, attempt: { outcome } }: Judged): string {
 function membersOf(burst: readonly Judged[], hasRoles: boolean): string | undefined {
   const inputs = new Set(burst.flatMap(({ verdict: { input } }) => (input ? truncate(input, 80) : [])));
   if (inputs.size > 0) return someOf([...inputs].sort());
-  const members = burst.flatMap(({ verdict }) => placeOf(verdict) ?? []);
+  const members = burst.flatMap(({ verdict }) => roleAndIndexOf(verdict) ?? []);
   const parts = [...groupBy(members, ({ role }) => role)].map(([role, own]) => {
     const indexes = own.reduce((set, { index }) => set.add(index), new IndexSet());
     return `${hasRoles ? role : indexes.size > 1 ? 'indexes' : 'index'} ${indexes.abridged(60)}`;
@@ -63,7 +63,7 @@ function endingGroupOf(burst: [Judged, ...Judged[]], removals: Removals, hasRole
   const { cause, node = '', summary, collateralOf } = first.verdict;
   const isMixed =
     first.attempt.outcome === 'failed' && burst.some(({ verdict }) => verdict.summary !== summary);
-  const words = isMixed ? gistOf(first.verdict) : summary;
+  const words = isMixed ? errorOf(first.verdict) : summary;
   const at = began(first);
   const removedAt = removals.get(node);
   // An eviction long before the node went was no part of its removal.
@@ -101,7 +101,7 @@ export function endingGroupsOf(
   const bad = judged
     .filter(({ attempt }) => isBad(attempt.outcome))
     .sort((a, b) => compareTimes(began(a), began(b)) || (a.attempt.id < b.attempt.id ? -1 : 1));
-  const hasRoles = new Set(judged.flatMap(({ verdict }) => placeOf(verdict)?.role ?? [])).size > 1;
+  const hasRoles = new Set(judged.flatMap(({ verdict }) => roleAndIndexOf(verdict)?.role ?? [])).size > 1;
   const endingGroups = [...groupBy(bad, groupKeyOf).values()]
     .flatMap(bursts)
     .map((burst) => endingGroupOf(burst, removals, hasRoles));
