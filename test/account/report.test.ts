@@ -99,6 +99,12 @@ describe('a report', () => {
     expect(types(priced(SPOT, ON_DEMAND))).toEqual(['Protect b', 'Checkpoint a', 'HoldLess b']);
   });
 
+  it('advises no checkpoints for tasks that lose less than a checkpoint would leave unsaved', () => {
+    const adviceFor = (endings: number) =>
+      reportOn([entry(1000), entry(1, { ...RECLAIMED, endings })]).advice.map(({ type }) => type);
+    expect([adviceFor(1), adviceFor(200)]).toEqual([['Checkpoint'], []]);
+  });
+
   it('says what it does not cover', () => {
     const days = [{ ...dayOf([entry(1)]), labels: [] }, dayOf([entry(1)], START + DAY)];
     const { coverage, notes } = buildReport(days, {

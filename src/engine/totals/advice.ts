@@ -30,16 +30,18 @@ interface Change {
   /** Of lost time, or of held time. */
   causes: string[];
   isForPool?: boolean;
-  /** `all` is the subject's time, of every kind. */
-  words(subject: string, own: readonly Item[], all: readonly Item[]): string;
+  /** `all` is the subject's time, of every kind. Undefined if the change would not help it. */
+  words(subject: string, own: readonly Item[], all: readonly Item[]): string | undefined;
 }
 
 const total = (items: readonly Item[]): Amount => items.reduce((sum, item) => plus(sum, item), NOTHING);
 
-function checkpointWords(_namespace: string, own: readonly Item[], all: readonly Item[]): string {
+function checkpointWords(_namespace: string, own: readonly Item[], all: readonly Item[]): string | undefined {
   const endings = own.reduce((sum, item) => sum + item.endings, 0);
   const { seconds } = total(all.filter(({ kind }) => kind !== 'held'));
   const checkpoint = endings >= FEWEST_INTERRUPTIONS ? checkpointInterval(seconds, endings) : undefined;
+  // An interruption would still lose half an interval on average, which is more than short tasks lose now.
+  if (checkpoint && checkpoint.everySeconds / 2 >= total(own).seconds / endings) return undefined;
   const start = own.some(({ upTo }) => upTo)
     ? `Save checkpoints, and name the log line that says so in the annotation ${GROUP}/checkpoint-pattern.`
     : 'Save checkpoints more often, and on SIGTERM.';
@@ -122,18 +124,13 @@ export function adviceOn(items: readonly Item[], pricer?: Pricer): Advice[] {
   const whole = total(items);
   const worth = ({ money = 0, saves }: (typeof found)[number]): number =>
     isPriced ? money : UNITS.reduce((sum, unit) => sum + (saves[unit] / whole[unit] || 0), 0);
-  return found
-    .filter(({ saves }) => saves.seconds > 0)
-    .sort((a, b) => worth(b) - worth(a))
-    .slice(0, MOST)
-    .map(({ change, subject, own, saves, money }) => {
-      const all = items.filter(({ namespace }) => namespace === subject);
-      return {
-        type: change.type,
-        subject: `${change.isForPool ? 'pool' : 'namespace'} ${subject}`,
-        saves,
-        money,
-        message: change.words(subject, own, all),
-      };
-    });
+  const advice: Advice[] = [];
+  for (const { change, subject, own, saves, money } of found.sort((a, b) => worth(b) - worth(a))) {
+    const all = items.filter(({ namespace }) => namespace === subject);
+    const message = saves.seconds > 0 && change.words(subject, own, all);
+    const about = `${change.isForPool ? 'pool' : 'namespace'} ${subject}`;
+    if (message) advice.push({ type: change.type, subject: about, saves, money, message });
+    if (advice.length === MOST) break;
+  }
+  return advice;
 }
