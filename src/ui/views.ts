@@ -4,10 +4,9 @@ import type { InputLists } from '../api/inputs.ts';
 import type { KubeObject } from '../api/kubernetes.ts';
 import type { Run } from '../api/run.ts';
 import type { Note, Verdict } from '../api/verdict.ts';
-import { type Coverage, coverageOf } from '../engine/totals/coverage.ts';
+import { coverageNote, coverageOf } from '../engine/totals/coverage.ts';
 import type { Day } from '../engine/totals/day.ts';
 import { readTotals } from '../operator/totals/read.ts';
-import { formatTime } from '../util/time.ts';
 import { type Api, listAll, type Resource } from '../kube/api.ts';
 import type { Clock } from '../util/clock.ts';
 import { type ApiError, hasCode } from '../kube/errors.ts';
@@ -87,7 +86,7 @@ export class Views {
     const from = startOf(period, until);
     const [incidents, { days, gap }] = await Promise.all([this.#list(INCIDENTS), this.#days(from)]);
     const fleet = fleetOf({ days, losses: lossesIn(incidents.items), namespace }, from);
-    const partly = days && coverageGap(coverageOf(days, { from, until }, namespace));
+    const partly = days && coverageNote(coverageOf(days, { from, until }, namespace));
     return {
       ...fleet,
       gaps: [...[gap, partly].filter((words) => words !== undefined), ...gapsOf(incidents)],
@@ -152,12 +151,6 @@ export class Views {
       throw error;
     }
   }
-}
-
-function coverageGap({ share, first }: Coverage): string | undefined {
-  if (share > 0.99) return undefined;
-  const start = first === undefined ? '' : `, from ${formatTime(first)}`;
-  return `An operator was counting for ${share < 0.01 ? 'under 1' : Math.floor(share * 100)}% of this period${start}.`;
 }
 
 function gapsOf({ refusal }: Listing<Incident>): string[] {

@@ -1,5 +1,5 @@
 /** The report as data, which every format prints. */
-import { coverageOf, type Period } from '../../engine/totals/coverage.ts';
+import { coverageNote, coverageOf, type Period } from '../../engine/totals/coverage.ts';
 import { type Advice, adviceOn } from '../../engine/totals/advice.ts';
 import { type Day, dateOf, OTHER } from '../../engine/totals/day.ts';
 import {
@@ -12,7 +12,6 @@ import {
 import { type Dimension, itemsOf, labelsKept, NONE, type Row, sumItems } from '../../engine/totals/sums.ts';
 import { plural, someOf } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
-import { percent } from '../../verdict/account/amounts.ts';
 
 export type PricedRow = Row & { cost?: Cost };
 
@@ -42,28 +41,13 @@ interface Request {
   priceList?: PriceList;
 }
 
-/** A hand-over of a few minutes is not worth a note. */
-const WHOLE = 0.999;
-
-export const timeWords = (time: string): string => `${time.slice(0, 10)} ${time.slice(11, 16)}`;
-
 function coverageNotes(
   days: readonly Day[],
   { period, namespace, by }: Request,
 ): { share: number; notes: string[] } {
-  const { share, first, last, onlyNamespaces } = coverageOf(days, period, namespace);
-  const notes: string[] = [];
-  if (first === undefined || last === undefined) {
-    notes.push(
-      'No operator kept totals in this period. They begin when one runs, and appear within a minute.',
-    );
-  } else if (share < WHOLE) {
-    const [from, until] = [first, last].map((time) => timeWords(formatTime(time)));
-    const part = share < 0.001 ? 'under 0.1%' : percent(share);
-    notes.push(
-      `The period is only partly covered: an operator was counting for ${part} of it, between ${from} and ${until} UTC.`,
-    );
-  }
+  const coverage = coverageOf(days, period, namespace);
+  const { share, onlyNamespaces } = coverage;
+  const notes = [coverageNote(coverage)].filter((note) => note !== undefined);
   if (onlyNamespaces) notes.push(`Only these namespaces were counted: ${someOf(onlyNamespaces, 10)}.`);
   const [, key] = /^label:(.*)/.exec(by) ?? [];
   const lacking = days.filter(({ labels }) => key && !labels.includes(key)).map(({ start }) => dateOf(start));

@@ -1,9 +1,9 @@
 /** The report as one file, with no script and nothing to fetch, so that it can be mailed and printed. */
 import { html, raw } from 'hono/html';
 import { printable } from '../../util/text.ts';
-import { goodputWords } from '../../verdict/account/amounts.ts';
+import { goodputWords, hours } from '../../verdict/account/amounts.ts';
 import type { PricedRow, TimeReport } from './build.ts';
-import { columnsOf, headline, hours, legend, money, savingWords, spotWords } from './words.ts';
+import { columnsOf, headline, legend, money, savingWords, spotWords } from './words.ts';
 
 type Markup = ReturnType<typeof html>;
 

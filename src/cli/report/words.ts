@@ -1,19 +1,14 @@
 /** The report in words, which the table and the HTML file share. */
 import type { Amount } from '../../api/verdict.ts';
 import type { Advice } from '../../engine/totals/advice.ts';
+import { timeWords } from '../../engine/totals/coverage.ts';
 import type { SpotBalance } from '../../engine/totals/money.ts';
 import { NONE } from '../../engine/totals/sums.ts';
-import { formatDuration } from '../../util/time.ts';
-import { percent } from '../../verdict/account/amounts.ts';
-import { type PricedRow, type TimeReport, timeWords } from './build.ts';
+import { hours, percent } from '../../verdict/account/amounts.ts';
+import type { PricedRow, TimeReport } from './build.ts';
 
 const WHOLE = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const CENTS = new Intl.NumberFormat('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 2 });
-
-/** Compute is counted in hours, however many. */
-export function hours(seconds: number): string {
-  return seconds < 36_000 ? formatDuration(seconds * 1000) : `${WHOLE.format(seconds / 3600)}h`;
-}
 
 export function money(amount: number, currency = ''): string {
   const digits = (Math.abs(amount) < 1000 ? CENTS : WHOLE).format(amount);

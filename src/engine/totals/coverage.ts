@@ -1,4 +1,6 @@
 /** How much of a period an operator was counting. */
+import { formatTime } from '../../util/time.ts';
+import { percent } from '../../verdict/account/amounts.ts';
 import { MINUTE } from '../../verdict/timing.ts';
 import { DAY, type Day } from './day.ts';
 import { covers } from './next-day.ts';
@@ -50,4 +52,18 @@ export function coverageOf(days: readonly Day[], period: Period, namespace?: str
       ? [...new Set(watches.flatMap((one) => one.namespaces ?? []))].sort()
       : undefined,
   };
+}
+
+/** A hand-over of a few minutes is not worth a note. */
+const WHOLE = 0.999;
+
+export const timeWords = (time: string): string => `${time.slice(0, 10)} ${time.slice(11, 16)}`;
+
+export function coverageNote({ share, first, last }: Coverage): string | undefined {
+  if (first === undefined || last === undefined)
+    return 'No operator kept totals in this period. They begin when one runs, and appear within a minute.';
+  if (share >= WHOLE) return undefined;
+  const [from, until] = [first, last].map((time) => timeWords(formatTime(time)));
+  const part = share < 0.001 ? 'under 0.1%' : percent(share);
+  return `The period is only partly covered: an operator was counting for ${part} of it, between ${from} and ${until} UTC.`;
 }

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatCount } from '../../util/text.ts';
-import { goodput, goodputWords } from '../../verdict/account/amounts.ts';
+import { goodput, goodputWords, hours } from '../../verdict/account/amounts.ts';
 import {
   type Fleet,
   FLEET_TABLES,
@@ -13,7 +13,7 @@ import {
 import { linkTo, linkToJob, useOption } from './address.ts';
 import { useFeed } from './feeds.ts';
 import { Choice, FeedNotice, Figure, Gaps, Icon, Meter, More, useTitle } from './parts.tsx';
-import { computeTime, lostTime, MEASURES, PERIODS } from './words.ts';
+import { lostTime, MEASURES, PERIODS } from './words.ts';
 
 const PAGE = 8;
 const TITLES = {
@@ -106,11 +106,11 @@ function Totals({ fleet, measure, period }: { fleet: Fleet; measure: Measure; pe
   return (
     <>
       <dl class="figures">
-        {useful && <Figure label="Useful">{computeTime(useful[measure])}</Figure>}
+        {useful && <Figure label="Useful">{hours(useful[measure])}</Figure>}
         <Figure label="Lost">{lostTime(lost[measure], upTo)}</Figure>
         <Figure label="Pods that ended badly">{formatCount(endings)}</Figure>
         {goodputOf(total, measure) && <Figure label="Goodput">{goodputOf(total, measure)}</Figure>}
-        {held && <Figure label="Held by protection">{computeTime(held[measure])}</Figure>}
+        {held && <Figure label="Held by protection">{hours(held[measure])}</Figure>}
       </dl>
       <p class="headline">
         Lost time is work that must be done again. A group's whole loss is under its first cause. A team is a

@@ -1,6 +1,7 @@
 /** Numbers and times for people. Times are in the reader's own zone. */
 import { formatCount } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
+import { hours } from '../../verdict/account/amounts.ts';
 import { type Attempt, isBad, isOpen, type Lost } from '../model/shapes.ts';
 import type { Place, Rows } from './rows.ts';
 import { OUTCOME_NAMES } from './symbols.ts';
@@ -15,19 +16,13 @@ export const zoneAt = (at: number): string =>
 
 export const MEASURES = { seconds: 'Pod time', cpuSeconds: 'CPU time', gpuSeconds: 'GPU time' } as const;
 
-/** Compute is counted in hours, however many. */
-export function computeTime(seconds: number): string {
-  if (seconds < 3600) return formatDuration(seconds * 1000);
-  return `${(seconds / 3600).toLocaleString('en-US', { maximumFractionDigits: seconds < 360_000 ? 1 : 0 })} h`;
-}
-
 export const lostTime = (seconds: number, upTo: boolean): string =>
-  `${upTo && seconds > 0 ? 'up to ' : ''}${computeTime(seconds)}`;
+  `${upTo && seconds > 0 ? 'up to ' : ''}${hours(seconds)}`;
 
 export const PERIODS = { day: 'Today', week: '7 days', month: '30 days' } as const;
 
 export function heldWords({ cpuSeconds, gpuSeconds }: Lost): string {
-  return [cpuSeconds && `CPU ${computeTime(cpuSeconds)}`, gpuSeconds && `GPU ${computeTime(gpuSeconds)}`]
+  return [cpuSeconds && `CPU ${hours(cpuSeconds)}`, gpuSeconds && `GPU ${hours(gpuSeconds)}`]
     .filter(Boolean)
     .join(' · ');
 }

@@ -1,5 +1,7 @@
 /** Pod time, and that time multiplied by the CPUs and GPUs that were held. */
 import type { Amount } from '../../api/verdict.ts';
+import { formatCount } from '../../util/text.ts';
+import { formatDuration } from '../../util/time.ts';
 
 export interface Resources {
   cpus: number;
@@ -27,6 +29,11 @@ export function plus(a: Amount, b: Amount, times = 1): Amount {
 export function rounded({ seconds, cpuSeconds, gpuSeconds }: Amount): Amount {
   const whole = (value: number): number => Math.max(0, Math.round(value));
   return { seconds: whole(seconds), cpuSeconds: whole(cpuSeconds), gpuSeconds: whole(gpuSeconds) };
+}
+
+/** Compute is counted in hours, however many. */
+export function hours(seconds: number): string {
+  return seconds < 36_000 ? formatDuration(seconds * 1000) : `${formatCount(Math.round(seconds / 3600))}h`;
 }
 
 /** The share of the time that was useful. Undefined if there was none. */
