@@ -61,8 +61,11 @@ export interface RunContext {
 export interface ApiRequest extends Caller {
   /** Absent only for a saved admission request, which carries no time. */
   at?: number;
-  /** `update` is a write whose content was not logged: it may have been a suspension or a taint. */
-  action: 'evict' | 'delete' | 'suspend' | 'taint' | 'update';
+  /**
+   * `update` is a write whose content was not logged: it may have been a suspension or a taint.
+   * `deactivate` is a write to a job's Kueue Workload, and the request names the job.
+   */
+  action: 'evict' | 'delete' | 'suspend' | 'deactivate' | 'taint' | 'update';
   /** As in URLs: `pods`, `jobs`, `nodes`, `namespaces`. */
   resource: string;
   namespace?: string;

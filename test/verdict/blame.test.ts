@@ -14,13 +14,13 @@ import {
   node,
   pod,
   request,
+  run,
   running,
   scan,
   stamp,
   target,
 } from './support.ts';
 
-const run = (more = {}) => ({ mainContainers: ['main'], acceptExitZeroOnStop: false, ...more });
 const withLimits = (limits: object) => ({ spec: { containers: [{ name: 'main', resources: { limits } }] } });
 const GPU = withLimits({ 'nvidia.com/gpu': '1' });
 const failed = (code = 1, more = {}, status = {}) => pod('Failed', [exited(code, 5000, more)], status);
@@ -325,6 +325,22 @@ table('controllers', [
   ['a deletion after the job had failed', 'OwnerStopped Likely', { pod: deleted, owners: endedJob('Failed', 49) }],
   ['a deletion that failed the job', 'Deleted Likely', { pod: deleted, owners: endedJob('Failed', 50) }],
   ['a deletion of unknown time', 'Deleted Likely', { pod: pod('Failed', [exited(143, 51)], { metadata: closed(52) }), owners: endedJob('Failed', 50) }],
+]);
+
+const KUEUE = 'system:serviceaccount:kueue-system:kueue-controller-manager';
+const deactivation = (username: string) => ({ ...deleteJob(username), action: 'deactivate' });
+const byKueue = request('suspend', KUEUE, 50.1, { resource: 'jobs', name: 'train' });
+const withdrawn = (words = 'The workload is deactivated') =>
+  run({ stoppedFor: 'Suspension', kueue: { evicted: words } });
+
+// prettier-ignore
+table('a deactivated Workload', [
+  ["a person's, of an adopted job", 'OwnerStopped Certain', { pod: deleted, requests: [deactivation('kim'), byKueue], run: withdrawn() }, /suspended by kim.*holdfast resume/],
+  ['likewise, once it is active again', 'OwnerStopped Likely', { pod: deleted, requests: [deactivation('kim'), byKueue], run: run({ stoppedFor: 'Suspension' }) }, /suspended by kim/],
+  ["a person's, of a plain Job", 'OwnerStopped Certain', { pod: deleted, requests: [deactivation('kim'), byKueue, byManager] }, /suspended by kim/],
+  ["Kueue's own", 'OwnerStopped Certain', { pod: deleted, requests: [deactivation(KUEUE), byKueue], run: withdrawn() }, /^Kueue took back/],
+  ['one that nobody saw', 'OwnerStopped Certain', { pod: deleted, run: withdrawn() }, /^Kueue took back/],
+  ['one that came just after a preemption', 'OwnerStopped Certain', { pod: deleted, requests: [deactivation('kim')], run: withdrawn('Preempted') }, /^Kueue took back/],
 ]);
 
 describe("a job's pods together", () => {

@@ -13,12 +13,12 @@ import {
   node,
   pod,
   request,
+  run,
   running,
   stamp,
   target,
 } from './support.ts';
 
-const run = (more = {}) => ({ mainContainers: ['main'], acceptExitZeroOnStop: false, ...more });
 const seen = (...copies: any[]) => copies.reduce(updateWatchHistory, undefined);
 const evictedAt = (at: number) => [target('EvictionByEvictionAPI', at)];
 const late = (at: number, more = {}) => ({ metadata: closed(at), observedGeneration: 2, ...more });

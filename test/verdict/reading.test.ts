@@ -270,8 +270,14 @@ describe('admission requests', () => {
     spec: { taints: keys.map((key) => ({ key, effect: 'NoExecute' })) },
   });
 
+  const workload = (active?: boolean) => ({
+    metadata: { uid: 'w', ownerReferences: [{ kind: 'TFJob', name: 'train', uid: 'j', controller: true }] },
+    spec: { active },
+  });
+
   // prettier-ignore
   it.each([
+    ["a Workload's deactivation, under its job", review('UPDATE', 'workloads', { object: workload(false), oldObject: workload() }), { action: 'deactivate', resource: 'tfjobs', name: 'train', uid: 'j' }],
     ['an eviction', review('CREATE', 'pods', { subResource: 'eviction' }), { action: 'evict', at: instant(1), outcome: 'attempted' }],
     ['one of a collection', review('DELETE', 'pods', { name: '', oldObject: pod('Running', []) }), { action: 'delete', name: 'train-0', uid: 'pod-uid' }],
     ['a suspension', review('UPDATE', 'tfjobs', { object: { spec: { runPolicy: { suspend: true } } }, oldObject: {} }), { action: 'suspend' }],
@@ -292,6 +298,10 @@ describe('admission requests', () => {
         object: { spec: { suspend: true } },
         oldObject: { spec: { suspend: true } },
       }),
+    ],
+    [
+      'an edit of an inactive Workload',
+      review('UPDATE', 'workloads', { object: workload(false), oldObject: workload(false) }),
     ],
     ['what is no request', null],
   ])('ignores %s', (_, request) => expect(requestFromAdmission(request, instant(1))).toBeUndefined());

@@ -205,6 +205,26 @@ describe('a report on a job', () => {
       [job('Job', {}, { labels: { 'kueue.x-k8s.io/queue-name': 'q' } }, { suspend: true })],
       'Kueue has not admitted it',
     ],
+    [
+      'its Workload to be activated',
+      [
+        job('Job', {}, { labels: { 'kueue.x-k8s.io/queue-name': 'q' } }, { suspend: true }),
+        job(
+          'Run',
+          {
+            conditions: [
+              { type: 'Waiting', status: 'True', reason: 'WorkloadInactive', message: 'It is deactivated.' },
+            ],
+          },
+          {
+            uid: 'run-uid',
+            annotations: { 'holdfast.dev/adopted': 'job-uid' },
+            ownerReferences: [{ kind: 'Job', name: 'train', uid: 'job-uid', controller: true }],
+          },
+        ),
+      ],
+      'It is deactivated.',
+    ],
   ])('says that it waits for %s', (_, records, words) =>
     expect(note(records, 'job/train', 'Waiting')).toContain(words),
   );

@@ -118,6 +118,9 @@ export function request(action: string, username: string, at: number, more = {})
   };
 }
 
+/** What the engine tells the classifier about a Run's pod. */
+export const run = (more = {}) => ({ mainContainers: ['main'], acceptExitZeroOnStop: false, ...more });
+
 export const account = (name: string) => `system:serviceaccount:kube-system:${name}`;
 export const jsonLines = (...records: unknown[]) =>
   records.map((record) => `${JSON.stringify(record)}\n`).join('');

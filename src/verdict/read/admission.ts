@@ -1,4 +1,5 @@
 /** What a validating webhook is sent. */
+import { pluralOf } from '../../api/job-kinds.ts';
 import { parseTime } from '../../util/time.ts';
 import { isKubelet } from '../actors.ts';
 import type { ApiRequest } from '../evidence.ts';
@@ -18,6 +19,15 @@ function isDryRun(request: unknown): boolean {
   );
 }
 
+const isInactive = (workload: unknown): boolean => valueAt(workload, 'spec', 'active') === false;
+
+/** A Workload is not among a pod's owners, so a request about one is filed under its job. */
+function jobOfWorkload(workload: unknown): Pick<ApiRequest, 'resource' | 'name' | 'uid'> | undefined {
+  const job = listAt(workload, 'metadata', 'ownerReferences').find((one) => valueAt(one, 'controller'));
+  const [kind, name, uid] = ['kind', 'name', 'uid'].map((key) => nonEmptyAt(job, key));
+  return kind && name ? { resource: pluralOf(kind), name, uid } : undefined;
+}
+
 function changeIn(request: unknown, resource: string): Pick<ApiRequest, 'action' | 'taints'> | undefined {
   const [before, after] = [valueAt(request, 'oldObject'), valueAt(request, 'object')];
   const operation = nonEmptyAt(request, 'operation');
@@ -28,6 +38,8 @@ function changeIn(request: unknown, resource: string): Pick<ApiRequest, 'action'
   if (operation === 'DELETE')
     return nonEmptyAt(before, 'metadata', 'deletionTimestamp') ? undefined : { action: 'delete' };
   if (operation !== 'UPDATE') return undefined;
+  if (resource === 'workloads')
+    return isInactive(after) && !isInactive(before) ? { action: 'deactivate' } : undefined;
   if (resource !== 'nodes') return suspends(after) && !suspends(before) ? { action: 'suspend' } : undefined;
   const earlier = noExecuteTaints(before);
   const taints = noExecuteTaints(after).filter((key) => !earlier.includes(key));
@@ -73,5 +85,6 @@ export function requestFromAdmission(request: unknown, at: number | undefined): 
     username,
     agent: agentIn(request),
     outcome: 'attempted',
+    ...(change.action === 'deactivate' && jobOfWorkload(valueAt(request, 'oldObject'))),
   };
 }

@@ -2,6 +2,7 @@
 import { formatCount, plural, truncate } from '../../util/text.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 import { healingIn } from '../../api/healing.ts';
+import { queueOf } from '../../api/kueue.ts';
 import type { Note, Verdict } from '../../api/verdict.ts';
 import { totalLoss } from '../account/losses.ts';
 import { type Clue, wordsOf } from '../clues.ts';
@@ -146,13 +147,17 @@ function falseSuccess({ history, verdicts }: JobRecord): Finding | undefined {
   return { type: 'FalseSuccess', message };
 }
 
+const KUEUE_WAITS = new Set<string | undefined>(['Queued', 'WorkloadInactive']);
+
 function waitingFor({ history, run, verdicts, clues }: JobRecord): string | undefined {
-  // An adopted job's Run says why it waits, unless the job is suspended: then the job's own reason is better.
-  const reporter = run && !isSuspended(history?.object) ? run : history?.object;
-  const condition = trueConditions(reporter).find(({ type }) => type === 'Waiting');
+  const job = history?.object;
+  const [ofJob, ofRun] = [job, run].map((one) => trueConditions(one).find(({ type }) => type === 'Waiting'));
+  // An adopted job's Run says why it waits. Of a suspension it knows more than the job only if that is Kueue's.
+  const runKnows = run && (!isSuspended(job) || KUEUE_WAITS.has(ofRun?.reason));
+  const condition = runKnows ? ofRun : ofJob;
   if (condition) return condition.message || condition.reason;
-  if (isSuspended(history?.object)) {
-    const queue = history?.object.metadata.labels?.['kueue.x-k8s.io/queue-name'];
+  if (job && isSuspended(job)) {
+    const queue = queueOf(job.metadata);
     return queue ? `Kueue has not admitted it from the queue ${queue}.` : 'It is suspended.';
   }
   if (run) return undefined;

@@ -32,14 +32,39 @@ export function kueueRemedy({ text }: Pick<Clue, 'text'>): string | undefined {
     : undefined;
 }
 
-export function stoppedForKueue(
-  why: NonNullable<RunContext['kueue']>,
-): Pick<Judgement, 'cause' | 'summary' | 'actor' | 'remedy'> {
-  const cause = 'OwnerStopped';
-  if ('asksFor' in why)
-    return { cause, summary: `It was stopped so that its job could ask Kueue for ${why.asksFor}.` };
+/** Kueue suspends a job whose Workload is deactivated, so whoever deactivated that started the chain. */
+function deactivated(search: Search, owner: Owner): Finding | undefined {
+  const request = lastRequest(search, 'deactivate', pluralOf(owner.kind));
+  const actor = request && actorOf(request);
+  // Kueue deactivates a Workload at its own limits, and Holdfast to resize it. Each gives its reason elsewhere.
+  if (!request || actor?.kind === 'Kueue' || actor?.kind === 'Holdfast') return undefined;
   return {
-    cause,
+    cause: 'OwnerStopped',
+    summary: `Its ${owner.kind} ${owner.name} was suspended${byActor(actor)}, who deactivated its Kueue Workload.`,
+    actor,
+    facts: [requestFact(request)],
+    firm: true,
+    remedy:
+      'The pod was not at fault. To go on, set spec.active to true on the Workload. For an adopted job, holdfast resume does that.',
+  };
+}
+
+/** A Run's pod that was stopped because its job lost its quota in Kueue, or gave that back. */
+export function judgeKueueStop(
+  evidence: RelevantEvidence,
+  { at, requestedAt, facts }: Deletion,
+  why: NonNullable<RunContext['kueue']>,
+): Judgement {
+  const stop = { cause: 'OwnerStopped', beganAt: at, confidence: 'Certain', facts } as const;
+  if ('asksFor' in why)
+    return { ...stop, summary: `It was stopped so that its job could ask Kueue for ${why.asksFor}.` };
+  const asked = firstOf(evidence.owners, (owner) => deactivated({ evidence, at, requestedAt }, owner));
+  if (asked && why.evicted.includes('deactivated')) {
+    const { summary, actor, remedy } = asked;
+    return { ...stop, summary, actor, remedy, facts: [...asked.facts, ...facts] };
+  }
+  return {
+    ...stop,
     summary: `Kueue took back its job's quota: ${why.evicted}.`,
     actor: { kind: 'Kueue' },
     remedy: kueueRemedy({ text: why.evicted }),
@@ -146,7 +171,9 @@ function explain(search: Search, caller: ActorKind | undefined, byOwner: boolean
   }
   // A Run knows which pods it stopped, so its suspension explains no other's deletion.
   const suspension =
-    run && !run.stoppedFor ? undefined : firstOf(owners, (owner) => suspended(search, owner));
+    run && !run.stoppedFor
+      ? undefined
+      : firstOf(owners, (owner) => deactivated(search, owner) ?? suspended(search, owner));
   // A pod that someone else deleted can fail its job, so a job's end explains only the job's own deletions.
   const end = firstOf(owners, (owner) => jobEnded(search, owner));
   if (caller === 'ControllerManager') return cascade() ?? suspension ?? end;

@@ -1,4 +1,5 @@
 /** The root cause of a deletion. */
+import type { Cause } from '../../api/causes.ts';
 import { podCondition } from '../../api/kubernetes.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 import { type Actor, actorOf, byActor, isAutoscaler, isSharedAccount } from '../actors.ts';
@@ -19,14 +20,22 @@ import {
   readyCondition,
   taintFact,
 } from './node-state.ts';
-import { judgeOwnerStop, stoppedForKueue } from './owner-stop.ts';
+import { judgeKueueStop, judgeOwnerStop } from './owner-stop.ts';
 import { cluesOf, type RelevantEvidence, requestsTo } from './relevant-evidence.ts';
 
 /** Autoscalers announce an eviction once, and then retry it for minutes. */
 const EVICTION_REACH = 3 * MINUTE;
 const DRAIN_REACH = 60 * MINUTE;
 
-const STOPPED_FOR: Record<NonNullable<RunContext['stoppedFor']>, string> = {
+type StopReason = NonNullable<RunContext['stoppedFor']>;
+
+/** The other reasons give `OwnerStopped`. */
+const STOP_CAUSES: Partial<Record<StopReason, Cause>> = {
+  RunDeadline: 'DeadlineExceeded',
+  NodeFault: 'NodeFault',
+};
+
+const STOPPED_FOR: Record<StopReason, string> = {
   Suspension: 'It was stopped because its Run was suspended.',
   GroupRestart: 'It was stopped so that its group could restart together.',
   Resize: 'It was stopped because its Run was resized.',
@@ -256,9 +265,27 @@ function wentWithNode(evidence: RelevantEvidence): boolean {
   return wasCollected || mainStatuses(evidence).some(({ state }) => state?.running);
 }
 
+function judgeStopByRun(evidence: RelevantEvidence, deletion: Deletion, reason: StopReason): Judgement {
+  if (wentWithNode(evidence)) return judgeNodeLoss(evidence, undefined, deletion.facts);
+  const { kueue, cancelledBy } = evidence.run ?? {};
+  if (reason === 'Suspension') {
+    if (kueue) return judgeKueueStop(evidence, deletion, kueue);
+    const byOwner = judgeOwnerStop(evidence, deletion);
+    if (byOwner?.cause === 'OwnerStopped' && byOwner.actor) return byOwner;
+  }
+  const actor = cancelledBy ? actorOf({ username: cancelledBy }) : undefined;
+  return {
+    cause: STOP_CAUSES[reason] ?? 'OwnerStopped',
+    summary: `${STOPPED_FOR[reason].slice(0, -1)}${byActor(actor)}.`,
+    ...(actor && { actor }),
+    ...grounds(deletion),
+    confidence: 'Certain',
+  };
+}
+
 export function judgeDeletion(evidence: RelevantEvidence, deletion: Deletion): Judgement {
   const { route } = deletion;
-  const { stoppedFor, givenUp, cancelledBy } = evidence.run ?? {};
+  const { stoppedFor, givenUp } = evidence.run ?? {};
   const isOwnStop = stoppedFor !== undefined && !deletion.condition;
   // A controller may act on an outage just after its end. A Run that stops a pod has its own reason.
   const nodeOutages = evidence.nodeOutages?.filter(
@@ -268,26 +295,7 @@ export function judgeDeletion(evidence: RelevantEvidence, deletion: Deletion): J
   if (!leftUnseen && nodeWentFirst({ ...evidence, nodeOutages }, deletion))
     return judgeNodeLoss(evidence, deletion.at, deletion.facts);
   // Events cannot overrule what the Run knows that it did.
-  if (isOwnStop) {
-    if (wentWithNode(evidence)) return judgeNodeLoss(evidence, undefined, deletion.facts);
-    const kueue = stoppedFor === 'Suspension' && evidence.run?.kueue;
-    if (kueue) return { ...stoppedForKueue(kueue), ...grounds(deletion), confidence: 'Certain' };
-    const owner = stoppedFor === 'Suspension' ? judgeOwnerStop(evidence, deletion) : undefined;
-    if (owner?.cause === 'OwnerStopped' && owner.actor) return owner;
-    const actor = cancelledBy ? actorOf({ username: cancelledBy }) : undefined;
-    return {
-      cause:
-        stoppedFor === 'RunDeadline'
-          ? 'DeadlineExceeded'
-          : stoppedFor === 'NodeFault'
-            ? stoppedFor
-            : 'OwnerStopped',
-      summary: `${STOPPED_FOR[stoppedFor].slice(0, -1)}${byActor(actor)}.`,
-      ...(actor && { actor }),
-      ...grounds(deletion),
-      confidence: 'Certain',
-    };
-  }
+  if (isOwnStop) return judgeStopByRun(evidence, deletion, stoppedFor);
   const gaveWay = route === 'plain' ? judgeGivingWay(evidence, deletion) : undefined;
   if (gaveWay) return gaveWay;
   if (route === 'eviction') return judgeEviction(evidence, deletion);
