@@ -26,3 +26,11 @@ export function memoryAdvice({ role, container, request, limit, tooLittle }: Rai
     ? `Next time, give ${what} more than ${resources}, which was too little.`
     : `Next time, give ${what} ${resources}.`;
 }
+
+/** The same advice as a flag. Undefined unless the request equals the limit, since `--memory` sets both. */
+export function memoryFlagAdvice({ request, limit, tooLittle }: RaisedMemory): string | undefined {
+  if (!limit || request !== limit) return undefined;
+  return tooLittle
+    ? `${limit} was too little. Next time, pass a larger --memory or --max-memory.`
+    : `Next time, pass --memory ${limit}, or keep --max-memory so that only the inputs that need more get it.`;
+}

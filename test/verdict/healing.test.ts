@@ -168,3 +168,47 @@ it('an Incident, which outlasts its Run, does not ask for a limit that Holdfast 
   const killed = pod('Failed', [exited(137, 10, OOM)], { metadata, spec: { containers } });
   expect(verdictOf({ pod: killed }).remedy).toMatch(/^Holdfast raises the container's memory limit/);
 });
+
+describe("a sweep's remedies name flags", () => {
+  const swept = (annotations = {}) =>
+    pod('Failed', [exited(137, 10, OOM)], {
+      metadata: {
+        labels: OURS,
+        annotations: { 'holdfast.dev/input': 'a.tif', ...annotations },
+        ownerReferences: under('Run'),
+      },
+      spec: { containers: [{ name: 'main', resources: { limits: { memory: '32Mi' } } }] },
+    });
+
+  it.each([
+    [
+      'OutOfMemory',
+      {},
+      /^Raise the container's memory limit with holdfast retry --memory,.* With --max-memory, /,
+    ],
+    ['OutOfMemory', { 'holdfast.dev/healing': 'max-memory' }, /by itself, up to --max-memory\./],
+    ['Stalled', {}, /raise --stall-seconds or --startup-seconds,/],
+    ['SpotReclaimed', {}, /With --leave-spot-after, /],
+  ] as const)('for %s, with %j', (cause, annotations, remedy) => {
+    const judgement = { cause, summary: '', confidence: 'Certain', facts: [] } as const;
+    expect(verdictOf({ pod: swept(annotations) }, judgement).remedy).toMatch(remedy);
+  });
+
+  it.each([
+    [false, /Remedy: +Holdfast has raised the memory\. Next time, pass --memory 64Mi,/],
+    [true, /Remedy: +Holdfast has raised the memory\. 64Mi was too little.* --max-memory\.$/m],
+  ])('after a raise, with tooLittle %s', (tooLittle, remedy) => {
+    const raisedMemory = [{ ...RAISED, request: '64Mi', tooLittle }];
+    expect(told('Run/r', runWith({ failures: 1, excused: 1, raisedMemory }), swept())).toMatch(remedy);
+  });
+});
+
+it("the remedy for an adopted job's stall names annotations", () => {
+  const stalled = pod('Failed', [exited(143, 10)], {
+    metadata: { labels: OURS, ownerReferences: under('Job') },
+  });
+  expect(
+    verdictOf({ pod: stalled, run: { mainContainers: ['main'], acceptExitZeroOnStop: false, stalled: true } })
+      .remedy,
+  ).toContain('raise holdfast.dev/stall-seconds or holdfast.dev/startup-seconds');
+});

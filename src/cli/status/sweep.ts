@@ -2,7 +2,7 @@
 import type { InputLists } from '../../api/inputs.ts';
 import type { Pod } from '../../api/kubernetes.ts';
 import { packOf } from '../../api/packs.ts';
-import type { RaisedMemory } from '../../api/raised-memory.ts';
+import { memoryFlagAdvice, type RaisedMemory } from '../../api/raised-memory.ts';
 import type { Run } from '../../api/run.ts';
 import type { RunStatus } from '../../api/run-status.ts';
 import { UnreadableLedger } from '../../engine/run/ledger-codec.ts';
@@ -74,15 +74,9 @@ export function timeLeft(status: RunStatus, since: PaceStart, now: number): numb
 }
 
 /** The memory advice as a flag, where `--memory` would set just that. */
-export function flagAdvice(
-  { container, request, limit, tooLittle }: RaisedMemory,
-  { spec }: Run,
-): string | undefined {
+export function flagAdvice(raised: RaisedMemory, { spec }: Run): string | undefined {
   const [only, other] = spec.roles.flatMap(({ template }) => template.spec.containers);
-  if (other || container !== only?.name || !limit || request !== limit) return undefined;
-  return tooLittle
-    ? `${limit} was too little. Next time, pass a larger --memory or --max-memory.`
-    : `Next time, pass --memory ${limit}, or keep --max-memory so that only the inputs that need more get it.`;
+  return other || raised.container !== only?.name ? undefined : memoryFlagAdvice(raised);
 }
 
 /** The index that a packed pod is at, and since when. */

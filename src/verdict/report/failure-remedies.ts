@@ -6,11 +6,12 @@ import { isSharedMemoryPath, SHARED_MEMORY_FIX } from '../../api/shared-memory.t
 import type { Verdict } from '../../api/verdict.ts';
 import type { Judgement } from '../evidence.ts';
 import { OUT_OF_GPU_MEMORY, OUT_OF_HEAP, OUT_OF_SHARED_MEMORY, reportsError, SIGBUS } from '../last-words.ts';
+import { hidesSettings } from '../read/partial.ts';
 import { KILLED, TERMINATED } from '../rules/exits.ts';
 import { nodeRemoval } from '../rules/node-state.ts';
 import { READ_LAST_TRY } from '../rules/not-ended.ts';
 import { cluesOf, type RelevantEvidence } from '../rules/relevant-evidence.ts';
-import { hidesSettings } from '../read/partial.ts';
+import { hasSetting, isSweepPod, settingName } from './healing-advice.ts';
 
 const READ_LOGS = "Read the container's logs";
 const READ_WORDS = 'Start from its last words';
@@ -111,10 +112,25 @@ function forMemory(judgement: Judgement, { pod }: RelevantEvidence): string {
   const role = SPARK_CONTAINER.exec(container?.name ?? '')?.[1];
   if (role)
     return `Raise spark.${role}.memoryOverhead, from which Spark sets the container's limit, ${useLess}`;
-  if (container?.resources?.limits?.['memory']) return `Raise the container's memory limit, ${useLess}`;
-  if (pod.spec.resources?.limits?.['memory']) return `Raise the pod's memory limit, ${useLess}`;
-  if (!container || hidesSettings(pod)) return `Give the container more memory, ${useLess}`;
-  return `The container had no memory limit, so its node ran out. Request as much memory as it uses, ${useLess}`;
+  const hasOwnLimit = container?.resources?.limits?.['memory'];
+  const hasPodLimit = pod.spec.resources?.limits?.['memory'];
+  const limit = `the ${hasOwnLimit ? 'container' : 'pod'}'s memory limit`;
+  // The flag sets the memory of one container, and not that of a whole pod.
+  const takesFlag = isSweepPod(pod) && pod.spec.containers.length === 1 && !hasPodLimit;
+  const how = takesFlag ? ' with holdfast retry --memory' : '';
+  if (!hasOwnLimit && !hasPodLimit) {
+    return !container || hidesSettings(pod)
+      ? `Give the container more memory${how}, ${useLess}`
+      : `The container had no memory limit, so its node ran out. Request as much memory as it uses${how}, ${useLess}`;
+  }
+  return hasSetting(pod, 'max-memory')
+    ? `Holdfast raises ${limit} by itself, up to ${settingName(pod, 'max-memory')}. If that is too little, allow more, ${useLess}`
+    : `Raise ${limit}${how}, ${useLess}`;
+}
+
+function forStall(_: Judgement, { pod }: RelevantEvidence): string {
+  const settings = `${settingName(pod, 'stall-seconds')} or ${settingName(pod, 'startup-seconds')}`;
+  return `Its last lines show where it hung. If it was only slow, raise ${settings}, or have it print whole lines, unbuffered.`;
 }
 
 function forStorage({ summary, facts }: Judgement): string {
@@ -188,6 +204,7 @@ export const FAILURE_REMEDIES = {
   Error: forError,
   OutOfMemory: forMemory,
   StorageLimit: forStorage,
+  Stalled: forStall,
   DeadlineExceeded: forDeadline,
   ImageUnavailable: byMessage(
     "Check the image's name and tag, the pull secret, and that nodes can reach the registry.",

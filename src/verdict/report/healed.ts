@@ -1,6 +1,6 @@
 /** Verdicts in the light of what their Runs did next. */
 import { GROUP } from '../../api/names.ts';
-import { memoryAdvice } from '../../api/raised-memory.ts';
+import { memoryAdvice, memoryFlagAdvice } from '../../api/raised-memory.ts';
 import type { Verdict } from '../../api/verdict.ts';
 import { textAt } from '../../util/json.ts';
 import type { Collector } from '../collector.ts';
@@ -10,9 +10,12 @@ function memoryRemedy(verdict: Verdict, status: unknown): string | undefined {
   const raises = raisesFor(verdict, status);
   const isShort = raises.some(({ tooLittle }) => tooLittle);
   if (raises.length === 0 || (!isShort && !isExcused(verdict, status))) return undefined;
+  const [first, second] = raises;
+  // `holdfast run --image` names its only container after its role.
+  const isByFlags = verdict.input && first && !second && first.container === first.role;
   const allowMore = `Allow more with retries.memory.max or the annotation ${GROUP}/max-memory, or make the program use less.`;
-  const advice = [...raises.map((raised) => memoryAdvice(raised)), ...(isShort ? [allowMore] : [])];
-  return ['Holdfast has raised the memory.', ...advice].join(' ');
+  const forManifest = [...raises.map((raised) => memoryAdvice(raised)), ...(isShort ? [allowMore] : [])];
+  return `Holdfast has raised the memory. ${(isByFlags && memoryFlagAdvice(first)) || forManifest.join(' ')}`;
 }
 
 /**

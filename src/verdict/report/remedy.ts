@@ -62,10 +62,16 @@ function forRejection({ summary }: Judgement, { pod }: RelevantEvidence): string
   return `If the pod sets nodeName, let the scheduler place it. Otherwise the node changed as the pod arrived. ${RETRY}`;
 }
 
+function forOwnerStop({ summary }: Judgement): string {
+  const blameless = 'The pod was not at fault.';
+  if (summary.includes('suspended')) return `${blameless} Resume the job when it is to go on.`;
+  if (summary.includes('was cancelled'))
+    return `${blameless} To run what was cancelled after all, use holdfast retry.`;
+  return `${blameless} See its job's first cause.`;
+}
+
 const REMEDIES: Record<Cause, Remedy> = {
   ...FAILURE_REMEDIES,
-  Stalled:
-    'Its last lines show where it hung. If it was only slow, raise progress.stallSeconds or progress.startupSeconds, or have it print whole lines, unbuffered.',
   ScaleDown: scaleDownRemedy,
   Evicted: evictionRemedy,
   Preempted: forPreemption,
@@ -91,12 +97,7 @@ const REMEDIES: Record<Cause, Remedy> = {
       : REPAIR,
   OwnerDeleted:
     'If that was not meant, limit who may delete jobs and namespaces, and check what prunes them.',
-  OwnerStopped: ({ summary }) =>
-    summary.includes('suspended')
-      ? 'The pod was not at fault. Resume the job when it is to go on.'
-      : summary.includes('was cancelled')
-        ? 'The pod was not at fault. To run what was cancelled after all, use holdfast retry.'
-        : "The pod was not at fault. See its job's first cause.",
+  OwnerStopped: forOwnerStop,
   Completed: 'None is needed.',
   Unknown: 'Gather more evidence. The audit log outlasts the pod and its Events.',
 };
