@@ -89,11 +89,13 @@ class Conditions {
   }
 }
 
-/** The role that spent the last retry, which closes no index. */
+/** The role whose pod spent the last retry. That fails the Run and not the index, so the ledger does not show it. */
 function exhaustedRole({ metadata, spec, status }: Run): string | undefined {
   if (status?.reason !== 'FailureLimitExceeded') return undefined;
   const pod = status.recentEndings?.findLast(({ chargedTo }) => chargedTo === 'failures')?.pod;
-  return spec.roles.find((role) => pod?.startsWith(podName(metadata.name, role, 0, 0).slice(0, -1)))?.name;
+  const [, index = '0', attempt = '0'] = /-(\d+)(?:-r(\d+))?$/.exec(pod ?? '') ?? [];
+  return spec.roles.find((role) => podName(metadata.name, role, Number(index), Number(attempt)) === pod)
+    ?.name;
 }
 
 /** `failed` counts only what was not retried, since pipelines give up on a job as soon as it is above 0. */
