@@ -8,7 +8,10 @@ import { companion } from './finish-job.ts';
 import { addVolume } from './pod-template.ts';
 import type { Companion } from './translation.ts';
 
-export const ROOT_KEYS = '/root/.ssh';
+const ROOT_KEYS = '/root/.ssh';
+
+/** Where to mount the keys, given what the manifest asks for. Root's folder must be recognised, to make its key private. */
+export const keysFolder = (asked: string | undefined): string => asked?.replace(/(?<=.)\/$/, '') || ROOT_KEYS;
 
 /** A new pod has a new host key, or none but its image's. */
 export const TRUST_ANY_HOST = 'StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n';
@@ -17,6 +20,7 @@ export interface SshKeys {
   secret: Metadata & { name: string };
   type?: typeof SSH_AUTH;
   volume: string;
+  /** The pods' `.ssh` folder, as `keysFolder` gives it. */
   mountPath: string;
   /** What the folder holds beside the keys, such as ssh's `config`. */
   files: Record<string, string>;

@@ -1,7 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { withName } from '../../src/formats/metadata.ts';
 import { MPI_JOB } from '../../src/formats/mpijob/format.ts';
-import { load, mpiJob, podOf, replicas, specOf, variablesOf } from './support.ts';
+import { load, mpiJob, podOf, replicas, specOf, variablesOf, volcano } from './support.ts';
+import { runtime, step, trainJob } from './trainer-support.ts';
 
 const roles = (worker = {}, launcher = {}) => ({
   Launcher: replicas('start', 1, {}, launcher),
@@ -113,6 +114,27 @@ describe('an MPIJob', () => {
       true,
     ));
 });
+
+const mpiRuntime = (mpi: object) => runtime({ mpi }, [step('node', 'none'), step('launcher', 'trainer')]);
+
+// ssh refuses a private key that its owner has left readable by others.
+it.each([
+  ['an MPIJob', sample({ sshAuthMountPath: '/root/.ssh/' })],
+  ['a TrainJob', [mpiRuntime({ sshAuthMountPath: '/root/.ssh/' }), trainJob()]],
+  ['a TrainJob that leaves the path empty', [mpiRuntime({ sshAuthMountPath: '' }), trainJob()]],
+  ['a Volcano Job', volcano({ plugins: { ssh: ['--ssh-key-file-path=/root/.ssh/'] } })],
+])("root's keys are private however their folder is written, in %s", (_, source) => {
+  for (const { template } of specOf(source).roles) {
+    expect(template.spec.volumes[0].secret.defaultMode).toBe(0o600);
+    expect(template.spec.containers[0].volumeMounts[0].mountPath).toBe('/root/.ssh');
+  }
+});
+
+it("a TrainJob's launcher is told of its hosts under Open MPI 4 and 5", () =>
+  expect(variablesOf(mainOf([mpiRuntime({}), trainJob()], 'launcher'))).toMatchObject({
+    OMPI_MCA_orte_default_hostfile: '/etc/mpi/hostfile',
+    PRTE_MCA_prte_default_hostfile: '/etc/mpi/hostfile',
+  }));
 
 describe('an MPIJob of v1', () => {
   it.each([[undefined], [['sleep', '365d']], [['/bin/bash', '-c', 'sleep infinity']]])(

@@ -56,6 +56,12 @@ it('gives each node its rank and the name by which the others call it, and resta
   expect(specOf(objects)).toMatchObject({ restartScope: 'Group', deadlines: { runSeconds: 60 } });
 });
 
+it('gives the address that the first node has, even where its hostname had to be cut', () => {
+  const objects = [runtime(), trainJob({ trainer: { numNodes: 2 } }, { name: 't'.repeat(56) })];
+  const { hostname, subdomain, containers } = podOf(objects, 'node', 0).spec;
+  expect(variablesOf(containers[0]).PET_MASTER_ADDR).toBe(`${hostname}.${subdomain}`);
+});
+
 it("merges the TrainJob's settings into the runtime's, and leaves the runtime as it was for the next", () => {
   const own = {
     env: [

@@ -6,7 +6,7 @@ import { SSH_AUTH } from '../../api/ssh-secrets.ts';
 import { label, type Plan, type Training } from '../kubeflow/common.ts';
 import type { Replicas } from '../kubeflow/schema.ts';
 import { VOLCANO_SCHEDULER } from '../pod-template.ts';
-import { ROOT_KEYS } from '../ssh.ts';
+import { keysFolder } from '../ssh.ts';
 import { type MpiSite, wireMpi } from './wiring.ts';
 
 /** A ConfigMap holds 1 MiB, and has each host's name twice. */
@@ -96,7 +96,7 @@ function wire(job: Job, launcher: Replicas, scripts: MpiSite['scripts']): Plan['
     launcher: launcher.template,
     workers: workersOf(job).map(({ template }) => template),
     launcherWorks: spec.runLauncherAsWorker,
-    keysPath: spec.sshAuthMountPath?.replace(/(?<=.)\/$/, '') || ROOT_KEYS,
+    keysPath: keysFolder(spec.sshAuthMountPath),
     secret: named('ssh', 'keys'),
     // The API server refuses one of this type that has no keys, as what `convert` prints does not.
     type: adopting && SSH_AUTH,

@@ -1,10 +1,11 @@
 /** What each of a runtime's ML policies adds to the JobSet: its size, and how its pods find each other. */
 import type { Container, PodTemplate } from '../../api/kubernetes.ts';
+import { dnsLabel } from '../../api/names.ts';
 import { parseQuantity } from '../../api/quantity.ts';
 import { listAt, valueAt } from '../../util/json.ts';
 import { wireMpi } from '../mpijob/wiring.ts';
 import type { Variable } from '../pod-template.ts';
-import { ROOT_KEYS } from '../ssh.ts';
+import { keysFolder } from '../ssh.ts';
 import type { Companion } from '../translation.ts';
 import {
   containerOf,
@@ -34,7 +35,8 @@ interface Nodes {
 
 function hostOf({ metadata, set }: Training, entry: Entry, index: number): string {
   const { name } = metadata;
-  return `${name}-${entry.name}-0-${index}.${set.spec.network?.subdomain || name}`;
+  const hostname = dnsLabel(`${name}-${entry.name}`, `-0-${index}`);
+  return `${hostname}.${set.spec.network?.subdomain || name}`;
 }
 
 /** The TrainJob's own resources count if it has any, and the runtime's only otherwise. */
@@ -127,7 +129,7 @@ function wireLauncher(training: Training): Companion[] {
     launcher: first ?? withNodeOnly(launcher),
     workers: rest,
     launcherWorks,
-    keysPath: mpi.sshAuthMountPath ?? ROOT_KEYS,
+    keysPath: keysFolder(mpi.sshAuthMountPath),
     secret: { name: `${name}-mpi-ssh-auth`, namespace },
     configMap: { name: `${name}-mpi-hostfile`, namespace },
     source: ['spec', 'runtimeRef'],

@@ -4,7 +4,7 @@ import type { Metadata } from '../../api/kubernetes.ts';
 import { dnsLabel, memberHostname } from '../../api/names.ts';
 import { type Adopting, companion, CONFIG_MAP } from '../finish-job.ts';
 import { addVariables, addVolume, allContainers } from '../pod-template.ts';
-import { mountSshKeys, ROOT_KEYS, TRUST_ANY_HOST } from '../ssh.ts';
+import { keysFolder, mountSshKeys, TRUST_ANY_HOST } from '../ssh.ts';
 import type { Companion, Diagnostics } from '../translation.ts';
 import type { Task } from './schema.ts';
 
@@ -128,7 +128,7 @@ export function shareKeys(site: Site, flags: Flags): Companion[] {
   const keys = {
     secret: { name: `${metadata.name}-${adopting ? 'ssh' : 'keys'}`, namespace: metadata.namespace },
     volume: 'volcano-ssh',
-    mountPath: flags.get('ssh-key-file-path') ?? ROOT_KEYS,
+    mountPath: keysFolder(flags.get('ssh-key-file-path')),
     files: { config: sshConfig(site, flags.get('ssh-port')) },
     given: privateKey ? { privateKey, publicKey } : undefined,
     adopted: adopting !== undefined,
