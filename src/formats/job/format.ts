@@ -1,4 +1,5 @@
 /** A batch/v1 Job, and its Run's progress as its status, within the rules that the API server holds that to. */
+import { flipCondition } from '../../api/conditions.ts';
 import { JOB } from '../../api/job-kinds.ts';
 import { type Announcement, type Job, trueCondition } from '../../api/kubernetes.ts';
 import { JOB_CONTROLLER } from '../../api/names.ts';
@@ -45,11 +46,8 @@ function withCondition(
   why: Obstacle,
   now: number,
 ): Conditions {
-  const status = holds ? 'True' : 'False';
-  const old = conditions.find((condition) => condition.type === type);
-  if ((old?.status ?? 'False') === status) return conditions;
-  const next = { type, status, ...why, lastProbeTime: formatTime(now), lastTransitionTime: formatTime(now) };
-  return old ? conditions.map((condition) => (condition === old ? next : condition)) : [...conditions, next];
+  const times = { lastProbeTime: formatTime(now), lastTransitionTime: formatTime(now) };
+  return flipCondition(conditions, { type, status: holds ? 'True' : 'False', ...why, ...times });
 }
 
 /** The final condition waits for the pods, so that whatever follows the Job, such as a CronJob's next, never overlaps it. */
@@ -138,7 +136,7 @@ function statusOf(job: StoredJob<Status>, run: Run, now: number, stopping = 0): 
     ? { reason: 'JobSuspended', message: 'Job suspended' }
     : { reason: 'JobResumed', message: 'Job resumed' };
   const conditions = hasEnded(run) ? before : withCondition(before, 'Suspended', suspended, why, now);
-  // Only while it is suspended may it be cleared, and only a Job without one lets Kueue edit its template.
+  // Kueue can edit a Job's template only while the Job has no startTime, so a suspension clears that.
   const startTime = suspended && !hasEnded(run) ? undefined : (started ?? formatTime(now));
   const status = {
     ...job.status,

@@ -1,4 +1,5 @@
 /** A Run's progress as its JobSet's status, in the words of JobSet's controller. */
+import { flipCondition, putCondition } from '../../api/conditions.ts';
 import { type Announcement, type Manifest, trueCondition } from '../../api/kubernetes.ts';
 import { podName } from '../../api/names.ts';
 import { hasEnded, type Run } from '../../api/run.ts';
@@ -41,7 +42,7 @@ const FAILURES = {
   FailJobSetFailurePolicyAction: 'applying FailJobSet failure policy action',
 };
 
-/** A condition appears when it first holds, and then changes only when it flips, unless `anew`. */
+/** With `anew`, the condition gets the new reason and time even if it has not flipped. */
 function withCondition(
   status: Status,
   type: string,
@@ -50,19 +51,14 @@ function withCondition(
   now: number,
   anew = false,
 ): Status {
-  const { conditions = [] } = status;
-  const old = conditions.find((condition) => condition.type === type);
-  if ((old?.status === 'True') === holds && !anew) return status;
-  const next = {
+  const next: RunCondition = {
     type,
     status: holds ? 'True' : 'False',
     ...why,
     lastTransitionTime: formatTime(now),
-  } as const;
-  return {
-    ...status,
-    conditions: old ? conditions.with(conditions.indexOf(old), next) : [...conditions, next],
   };
+  const conditions = (anew ? putCondition : flipCondition)(status.conditions ?? [], next);
+  return conditions.length > 0 ? { ...status, conditions } : status;
 }
 
 function ended(status: Status, type: 'Completed' | 'Failed', why: Obstacle, now: number): Status {
@@ -164,7 +160,7 @@ function withStartup(status: Status, started: boolean, now: number): Status {
   return withCondition(next, 'StartupPolicyCompleted', started, completed, now);
 }
 
-/** Under Group, each charged ending has restarted the set, but for one that ended it. */
+/** In a group, every failure and disruption has restarted the set, except the one that ended it. */
 function restartsOf(
   { spec, status }: Run,
   most: number,
