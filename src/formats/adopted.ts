@@ -51,13 +51,13 @@ export interface JobFormat<Status = unknown> {
   companions?: JobKind[];
   /** Every job needs a Secret, so it can run only in `secretNamespaces`, and its companions are allowed only there. */
   needsSecret?: boolean;
-  /** Objects that ask for an action on a job, and the edit of its Run for each action that has one. */
+  /** A kind whose objects ask for an action on a job, and the patch of the Run that carries each action out. */
   commands?: { type: JobKind; patchFor(action: string | undefined): object | undefined };
   /** Where a job names its controller. Such a kind is run without `--adopt`, and the label `holdfast.dev/manage` sets this. */
   managedByField?: string[];
-  /** What Holdfast would do otherwise than the job's own controller, so that the label leaves the job to that. */
+  /** Where Holdfast would run the job differently. If there is any, the label leaves the job to its own controller. */
   unfaithful?(job: Manifest): Problem[];
-  /** `Open` is for whichever controller is installed. */
+  /** Which controller the job names. An `Open` job names none, and goes to whichever is installed. */
   claim(job: StoredJob<Status>): 'Holdfast' | 'Open' | 'Other';
   /** Whether its status shows that some controller has set it going. */
   hasStarted(job: StoredJob<Status>): boolean;

@@ -31,6 +31,23 @@ export function addVariables(template: PodTemplate, variables: Variable[]): void
   }
 }
 
+/**
+ * These win over the containers' own variables, as Kubeflow's do. A Run's `framework` gives way to a container's own, so
+ * to make one of its variables win, name it in `dropped`.
+ */
+export function overrideVariables(
+  containers: Container[],
+  values: Record<string, string | number | undefined>,
+  dropped: string[] = [],
+): void {
+  const added = Object.entries(values).flatMap(([name, value]) =>
+    value === undefined ? [] : { name, value: String(value) },
+  );
+  const names = [...dropped, ...added.map(({ name }) => name)];
+  for (const container of containers.filter(({ env }) => env ?? added.length > 0))
+    container.env = [...(container.env ?? []).filter(({ name }) => !names.includes(name)), ...added];
+}
+
 /** A container's own mount at the same path wins. */
 export function addVolume(template: PodTemplate, volume: Volume, mount: Mount, into: Container[]): void {
   const volumes = template.spec.volumes ?? [];
@@ -54,7 +71,10 @@ function redirectReferences(value: unknown, equivalents: Map<string, string>): v
   for (const member of Object.values(value)) redirectReferences(member, equivalents);
 }
 
-/** A gang goes to Volcano's scheduler if that is installed, and would wait for ever if it named one that is not. */
+/**
+ * Removes `schedulerName: volcano`, and says whether it did. A gang goes to that scheduler anyway if it is installed,
+ * and pods that name it would wait for ever if it is not.
+ */
 export function leaveSchedulerToGang({ spec }: PodTemplate): boolean {
   return spec.schedulerName === VOLCANO_SCHEDULER && delete spec.schedulerName;
 }

@@ -8,11 +8,12 @@ import { nearest } from './spelling.ts';
 import type { Origin, Diagnostics } from './translation.ts';
 
 export const GANG_SIZE = `${GROUP}/gang-size`;
+export const RESTART_SCOPE = `${GROUP}/restart-scope`;
 
 /** The field of the Run's spec that each sets. The Run's schema checks the value. */
 const SETTINGS: Record<string, string[]> = {
   [`${GROUP}/protection`]: ['protection'],
-  [`${GROUP}/restart-scope`]: ['restartScope'],
+  [RESTART_SCOPE]: ['restartScope'],
   [`${GROUP}/cleanup`]: ['cleanup'],
   [`${GROUP}/max-disruptions`]: ['retries', 'disruptions'],
   [`${GROUP}/backoff-seconds`]: ['retries', 'backoff', 'initialSeconds'],

@@ -19,6 +19,7 @@ export const origin = (made: FieldPath, from: FieldPath): Origin => [
   ['spec', ...from],
 ];
 
+/** An object that a job needs beside its Run, such as a Secret with SSH keys. */
 export interface Companion {
   manifest: Manifest;
   /** The field that asked for it. */
@@ -82,8 +83,8 @@ function objectSchema(spec: z.ZodType): z.ZodType {
 }
 
 /**
- * Validates an object, and gives a copy to work on that keeps the user's order of fields. With `stored`, the
- * cluster has accepted the object, so an unknown field is of a newer release and only gets a warning there.
+ * Validates an object, and gives a copy to work on that keeps the user's order of fields. Pass `stored` for an object
+ * that the cluster has accepted. An unknown field then belongs to a newer release, and is only warned of in `stored`.
  */
 export function parseObject<Spec>(
   manifest: Manifest,

@@ -1,7 +1,8 @@
 /** A JAXJob as a Run that restarts as a group, since JAX stops every process when one is lost. */
 import { kindNamed } from '../../api/job-kinds.ts';
-import { portsOf, setVariables } from '../kubeflow/common.ts';
+import { containersOf, portsOf } from '../kubeflow/common.ts';
 import { kubeflowFormat } from '../kubeflow/format.ts';
+import { overrideVariables } from '../pod-template.ts';
 
 const SET_BY_RUN = ['COORDINATOR_ADDRESS', 'COORDINATOR_PORT', 'NUM_PROCESSES', 'PROCESS_ID'];
 
@@ -11,7 +12,7 @@ export const JAX_JOB = kubeflowFormat({
   container: 'jax',
   port: { name: 'jaxjob-port', containerPort: 6666 },
   plan(training) {
-    setVariables(training.roles, { PYTHONUNBUFFERED: 1 }, SET_BY_RUN);
+    overrideVariables(containersOf(training.roles), { PYTHONUNBUFFERED: 1 }, SET_BY_RUN);
     return { restartScope: 'Group', framework: { name: 'JAX', roles: portsOf(training) } };
   },
 });

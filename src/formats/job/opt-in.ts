@@ -1,6 +1,7 @@
 /** What the label `holdfast.dev/manage` does to a Job that is being created. */
 import { kindNameOf, ownerActingOnFailure } from '../../api/job-kinds.ts';
 import type { Manifest } from '../../api/kubernetes.ts';
+import { KUEUE_QUEUE } from '../../api/kueue.ts';
 import { JOB_CONTROLLER } from '../../api/names.ts';
 import { describeProblem } from '../../api/problems.ts';
 import { MULTIKUEUE_ORIGIN } from '../opt-in.ts';
@@ -57,7 +58,7 @@ export function optIn(job: Manifest, cluster: Cluster): OptIn {
     const why = `its ${kindNameOf(owner)} ${owner.name} may act on its failure`;
     return { warnings: [`Holdfast leaves this Job to Kubernetes, since ${why}.`] };
   }
-  if (cluster.hasMultiKueue && labels['kueue.x-k8s.io/queue-name'])
+  if (cluster.hasMultiKueue && labels[KUEUE_QUEUE])
     return { warnings: ['Holdfast leaves this Job alone, since MultiKueue may need its spec.managedBy.'] };
   if (!cluster.keepsManagedBy) return ignoreDisruptions(spec);
   const translated = translateJob(job, { run: 'job' });

@@ -18,6 +18,7 @@ import {
 import { DISRUPTION_CAUSES } from '../retry-causes.ts';
 import { GANG_SIZE } from '../settings.ts';
 import { type Origin, origin, parseObject, Diagnostics, type Translated } from '../translation.ts';
+import { INDEX_LABEL, NAME_LABELS, UID_LABELS } from './labels.ts';
 import { checkJob, type FailureRule, type JobSpec, jobSpecSchema } from './schema.ts';
 
 const ROLE = 'main';
@@ -25,9 +26,6 @@ export const DEFAULT_BACKOFF_LIMIT = 6;
 export const BUILT_IN_BACKOFF = { initialSeconds: 10, maxSeconds: 600 };
 export const DEFAULT_DISRUPTIONS = 100;
 
-const NAME_LABELS = ['job-name', 'batch.kubernetes.io/job-name'];
-const UID_LABELS = ['controller-uid', 'batch.kubernetes.io/controller-uid'];
-const INDEX_LABEL = 'batch.kubernetes.io/job-completion-index';
 const EQUIVALENTS = new Map<string, string>([
   ...NAME_LABELS.map((label) => [label, LABELS.run] as const),
   ...UID_LABELS.map((label) => [label, LABELS.runUid] as const),

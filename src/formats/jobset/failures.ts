@@ -11,11 +11,10 @@ import { compilePattern } from '../../util/pattern.ts';
 import type { FailureRule } from '../job/schema.ts';
 import { BUILT_IN_BACKOFF, DEFAULT_BACKOFF_LIMIT, DEFAULT_DISRUPTIONS } from '../job/translate.ts';
 import { DISRUPTION_CAUSES, FAILURE_CAUSES } from '../retry-causes.ts';
+import { RESTART_SCOPE } from '../settings.ts';
 import type { JobSet } from './pods.ts';
-import { type Entry, isTarget, type JobSetSpec, type SetRule } from './schema.ts';
+import { type Entry, isTarget, type JobSetSpec, type SetRule, TRAINER_STEP } from './schema.ts';
 
-/** Kubeflow Trainer marks the entry that trains. */
-const TRAINER_STEP = 'trainer.kubeflow.org/trainjob-ancestor-step';
 /** JobSet restarts at once. This only keeps a set that crashes as it starts from flooding the cluster. */
 const RESTART_BACKOFF = { maxSeconds: 10 };
 const EXIT_CODES = Array.from({ length: 255 }, (_, i) => i + 1);
@@ -28,14 +27,14 @@ export interface Response {
   rule?: string;
 }
 
-/** Some endings of an entry's pods. Without `response`, its Job ignores them. */
+/** The endings of an entry's pods that `match` selects. Without `response`, its Job ignores them. */
 export interface Case {
   entry: Entry;
   match: Pick<RetryRule, 'causes' | 'exitCodes' | 'podConditions'>;
   response?: Response;
   /** How many the Job forgives before it fails. */
   forgiven: number;
-  /** One too many fails only its index, and the Job runs the others first. */
+  /** The failure after those fails only its index, and the Job finishes the other indexes before it fails. */
   endsIndex?: boolean;
 }
 
@@ -149,7 +148,7 @@ export function separateTasks({ job, size, atOnce }: Entry): boolean {
 
 /** Whether the manifest shows that its pods work together, so that the loss of one must restart them all. */
 export function restartsTogether({ metadata, spec, entries }: JobSet): boolean {
-  const asked = metadata.annotations?.['holdfast.dev/restart-scope'];
+  const asked = metadata.annotations?.[RESTART_SCOPE];
   if (asked) return asked === 'Group';
   if (entries.some(separateTasks)) return false;
   const step = (entry: Entry): string => entry.metadata.labels?.[TRAINER_STEP] ?? '';
@@ -182,10 +181,10 @@ export function rulesOf(set: JobSet, isGroup: boolean): { failures: number; rule
       ...rule,
       fromFailure: limit > 0 ? limit + 1 : undefined,
     };
-    // What the budget does by itself needs no rule, unless a later rule would take the ending.
-    const isBudgets = limit === failures && isLast && (isGroup || goesOn);
+    // `retries.failures` already does this, so it needs no rule, unless a later rule would take the ending.
+    const isLeftToBudget = limit === failures && isLast && (isGroup || goesOn);
     return [
-      ...(isBudgets || limit === UNLIMITED ? [] : [stop]),
+      ...(isLeftToBudget || limit === UNLIMITED ? [] : [stop]),
       ...(limit > 0 && !isLast ? [{ action: 'Retry' as const, ...rule }] : []),
     ];
   };

@@ -4,16 +4,13 @@ import { LABELS } from '../../api/names.ts';
 import type { Members } from '../../api/run-peers.ts';
 import { addVariables, adoptTemplate, allContainers, indexVariable } from '../pod-template.ts';
 import type { Adopting } from '../finish-job.ts';
+import { INDEX_LABEL, NAME_LABELS, UID_LABELS } from '../job/labels.ts';
 import type { Diagnostics } from '../translation.ts';
 import type { Entry, JobSetSpec } from './schema.ts';
 
 export const EXCLUSIVE = 'alpha.jobset.sigs.k8s.io/exclusive-topology';
-const INDEX = 'batch.kubernetes.io/job-completion-index';
 
 export const key = (name: string): string => `jobset.sigs.k8s.io/${name}`;
-
-/** No Job exists, and a copy has no JobSet either. A pod that reads their UIDs gets its Run's. */
-const JOB_UIDS = ['controller-uid', 'batch.kubernetes.io/controller-uid'];
 
 export interface JobSet {
   metadata: Metadata;
@@ -97,13 +94,14 @@ export function podsOf(
   const marks = Object.entries({
     ...marksOf(set, entry),
     [key('restart-attempt')]: isGroup ? '$(RETRIES)' : '0',
-    ...(indexed && { [INDEX]: '$(INDEX_IN_SLICE)' }),
+    ...(indexed && { [INDEX_LABEL]: '$(INDEX_IN_SLICE)' }),
   });
   const varies = ([, value]: [string, string]): boolean => value.includes('$(');
   const fixed = Object.fromEntries(marks.filter((mark) => !varies(mark)));
   const stamps = marks.filter(varies).map(([name, value]) => ({ key: name, value }));
 
-  const absent = adopting ? JOB_UIDS : [...JOB_UIDS, key('jobset-uid')];
+  // No Job exists, and a copy has no JobSet either. A pod that reads their UIDs gets its Run's.
+  const absent = adopting ? UID_LABELS : [...UID_LABELS, key('jobset-uid')];
   const equivalents = new Map(absent.map((label) => [label, LABELS.runUid]));
   const path = [...entry.jobPath, 'template'];
   const template = adoptTemplate(entry.job.template, { path, labels: fixed, equivalents }, diagnostics);
@@ -112,10 +110,10 @@ export function podsOf(
   template.metadata = { ...template.metadata, annotations: { ...annotations, ...fixed } };
   // Empty leaves it to the kubelet, which uses the pod's name.
   template.spec.hostname = indexed ? undefined : (template.spec.hostname ?? '');
-  // Pods with a subdomain of their own use any Service of that name. A copy's must not: they would answer for the original's.
+  // A template with a subdomain joins any Service of that name. A copy's pods must not join the original's.
   if (spec.network?.enableDNSHostnames !== false)
     template.spec.subdomain = adopting && (spec.network?.subdomain || metadata.name);
-  if (indexed) addVariables(template, [indexVariable('JOB_COMPLETION_INDEX', INDEX)]);
+  if (indexed) addVariables(template, [indexVariable('JOB_COMPLETION_INDEX', INDEX_LABEL)]);
   addClaims(set, template);
   const topology = exclusiveTopology(set, entry);
   if (topology) placeExclusively(template, topology);
@@ -124,10 +122,7 @@ export function podsOf(
   const members: Members = {
     sliceSize: Math.max(1, entry.size),
     hostnamePrefix: metadata.name && `${metadata.name}-${entry.name}`,
-    labels: [
-      ...stamps,
-      ...['job-name', 'batch.kubernetes.io/job-name'].map((name) => ({ key: name, value: job })),
-    ],
+    labels: [...stamps, ...NAME_LABELS.map((name) => ({ key: name, value: job }))],
     annotations: stamps,
   };
   return { template, members };

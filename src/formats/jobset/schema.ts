@@ -11,6 +11,9 @@ import { Diagnostics } from '../translation.ts';
 
 export const JOB_SET = kindNamed('JobSet');
 
+/** The label by which Kubeflow Trainer marks the entry that trains, and those that fetch its data. */
+export const TRAINER_STEP = 'trainer.kubeflow.org/trainjob-ancestor-step';
+
 const count = z.int32().min(0);
 const names = z.array(z.string()).optional();
 

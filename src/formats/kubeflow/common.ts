@@ -1,6 +1,6 @@
 /** What the translations of Kubeflow's kinds share: their pods, restarts and `runPolicy`. */
 import type { JobKind } from '../../api/job-kinds.ts';
-import type { Manifest, Metadata } from '../../api/kubernetes.ts';
+import type { Container, Manifest, Metadata } from '../../api/kubernetes.ts';
 import { dnsLabel, JOB_CONTROLLER, LABELS } from '../../api/names.ts';
 import type { Framework, Gang } from '../../api/run-peers.ts';
 import { UNLIMITED } from '../../api/limits.ts';
@@ -81,21 +81,8 @@ export function portsOf({ kind, roles }: Training): NonNullable<Framework['roles
 
 export const sizeOf = (roles: Replicas[]): number => roles.reduce((sum, { replicas }) => sum + replicas, 0);
 
-/** Kubeflow's variables override the user's, while a Run's give way. So this also drops those that the Run sets. */
-export function setVariables(
-  roles: Replicas[],
-  values: Record<string, string | number | undefined>,
-  setByRun: string[] = [],
-  only?: string,
-): void {
-  const added = Object.entries(values).flatMap(([name, value]) =>
-    value === undefined ? [] : { name, value: String(value) },
-  );
-  const dropped = [...setByRun, ...added.map(({ name }) => name)];
-  for (const container of roles.flatMap(({ template }) => template.spec.containers))
-    if ((only ?? container.name) === container.name && (container.env || added.length > 0))
-      container.env = [...(container.env ?? []).filter(({ name }) => !dropped.includes(name)), ...added];
-}
+export const containersOf = (roles: Replicas[]): Container[] =>
+  roles.flatMap(({ template }) => template.spec.containers);
 
 const prefixOf = ({ name, generateName = '' }: Metadata, role: Replicas): string =>
   `${name ?? generateName.replace(/-+$/, '')}-${role.name}`;

@@ -55,7 +55,7 @@ export interface KubeflowKind {
   /** In order of rank. */
   types: string[];
   hasOneMaster?: boolean;
-  /** Its variables come from `hostOf`, so its hostnames cannot follow the Run's name. */
+  /** Its translation writes its pods' hostnames into variables or files, so they must not change with the Run's name. */
   namesHosts?: boolean;
   /** The one role that it cannot do without. Default: a Chief, a Master or a Worker will do. */
   needs?: string;

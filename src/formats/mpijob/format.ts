@@ -4,6 +4,7 @@ import { kindNamed } from '../../api/job-kinds.ts';
 import { listAt } from '../../util/json.ts';
 import type { JobFormat, OriginalController } from '../adopted.ts';
 import { CONFIG_MAP } from '../finish-job.ts';
+import { DEFAULT_BACKOFF_LIMIT } from '../job/translate.ts';
 import type { Training } from '../kubeflow/common.ts';
 import { kubeflowFormat } from '../kubeflow/format.ts';
 import { count } from '../kubeflow/schema.ts';
@@ -11,9 +12,6 @@ import { checkMpi, elasticity, type Fields, planMpi } from './plan.ts';
 import { IMPLEMENTATIONS } from './wiring.ts';
 
 const TYPE = kindNamed('MPIJob');
-
-/** That of the launcher's Job, to which the MPI Operator leaves retries. */
-const DEFAULT_BACKOFF_LIMIT = 6;
 
 const CONTROLLER: OriginalController = {
   project: 'the MPI Operator',
@@ -33,7 +31,7 @@ function check(job: Training<Fields>): void {
       job.diagnostics.refuse([...path, 'restartPolicy'], 'must be Never or OnFailure');
 }
 
-const FORMAT = kubeflowFormat<Fields>(
+const FORMAT: JobFormat = kubeflowFormat<Fields>(
   {
     type: TYPE,
     fields: z.object({
@@ -49,6 +47,7 @@ const FORMAT = kubeflowFormat<Fields>(
     operator: 'mpi-operator',
     companions: [CONFIG_MAP],
     check,
+    // The MPI Operator leaves retries to the launcher's Job.
     plan: (job) => ({ ...planMpi(job), defaultBackoffLimit: DEFAULT_BACKOFF_LIMIT }),
   },
   {
@@ -67,5 +66,5 @@ export const MPI_JOB: JobFormat = {
   // The MPI Operator makes a Service and a launcher's Job even for a job that is suspended.
   hasStarted: ({ status }) => listAt(status, 'conditions').length > 0,
   // The training operator's v1 has the same CRD name, so a cluster may serve that instead.
-  claim: (job) => (job.apiVersion === TYPE.apiVersion ? FORMAT.claim(job as never) : 'Other'),
+  claim: (job) => (job.apiVersion === TYPE.apiVersion ? FORMAT.claim(job) : 'Other'),
 };

@@ -65,8 +65,8 @@ export function checkMpi(job: Job): void {
 }
 
 /**
- * Launchers give up on a worker within seconds, so one waits unless the workers may be waiting for it: when it needs a
- * place among them, or when a scheduler of the user's counts it in their gang.
+ * `mpirun` gives up on a worker within seconds, so the launcher starts after them. It cannot if the workers may be
+ * waiting for it: when it is one of them, or when the user's own scheduler counts it in their gang.
  */
 function startsAfterWorkers({ spec, roles }: Job): boolean {
   const schedulers = roles.flatMap(({ template }) => template.spec.schedulerName ?? []);

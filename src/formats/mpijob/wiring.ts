@@ -2,7 +2,7 @@
 import type { Container, Metadata, PodTemplate } from '../../api/kubernetes.ts';
 import type { FieldPath } from '../../api/problems.ts';
 import { companion, CONFIG_MAP } from '../finish-job.ts';
-import { addVariables, addVolume } from '../pod-template.ts';
+import { addVariables, addVolume, overrideVariables } from '../pod-template.ts';
 import { mountSshKeys, type SshKeys, TRUST_ANY_HOST } from '../ssh.ts';
 import type { Companion } from '../translation.ts';
 
@@ -48,15 +48,6 @@ export interface MpiSite extends Pick<SshKeys, 'secret' | 'type' | 'adopted'> {
 }
 
 const firstContainer = ({ spec }: PodTemplate): Container[] => spec.containers.slice(0, 1);
-
-/** These override the container's own, as the MPI Operator's do. */
-function setOwnVariables(template: PodTemplate, values: Record<string, string | number>): void {
-  for (const container of firstContainer(template))
-    container.env = [
-      ...(container.env ?? []).filter(({ name }) => !Object.hasOwn(values, name)),
-      ...Object.entries(values).map(([name, value]) => ({ name, value: String(value) })),
-    ];
-}
 
 function variablesOf({ implementation, slots }: MpiSite): Record<string, string | number> {
   return {
@@ -108,7 +99,7 @@ function sshFiles({ hosts, keysPath }: MpiSite): Record<string, string> {
 /** Changes the templates, and gives the objects that they now mount. */
 export function wireMpi(site: MpiSite): Companion[] {
   const { launcher, workers, launcherWorks, keysPath: mountPath } = site;
-  setOwnVariables(launcher, {
+  overrideVariables(firstContainer(launcher), {
     K_MPI_JOB_ROLE: 'launcher',
     ...variablesOf(site),
     // NVIDIA's runtime gives every GPU to a container of a CUDA image that asks for none.
@@ -121,7 +112,7 @@ export function wireMpi(site: MpiSite): Companion[] {
       { name: 'PRTE_MCA_prte_default_hostfile', value: HOST_FILE },
       { name: 'PRTE_MCA_prte_keep_fqdn_hostnames', value: 'true' },
     ]);
-  for (const worker of workers) setOwnVariables(worker, { K_MPI_JOB_ROLE: 'worker' });
+  overrideVariables(workers.flatMap(firstContainer), { K_MPI_JOB_ROLE: 'worker' });
   for (const container of workers.flatMap(firstContainer))
     if (!container.command?.length && !container.args?.length) container.command = ['/usr/sbin/sshd', '-De'];
   const keys = { ...site, volume: 'ssh-auth', mountPath, files: sshFiles(site) };

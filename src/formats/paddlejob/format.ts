@@ -1,9 +1,10 @@
 /** A PaddleJob as a Run that restarts as a group, since its launchers meet only once. */
 import * as z from 'zod';
 import { kindNamed } from '../../api/job-kinds.ts';
-import { hostOf, portsOf, setVariables, sizeOf } from '../kubeflow/common.ts';
+import { containersOf, hostOf, portsOf, sizeOf } from '../kubeflow/common.ts';
 import { kubeflowFormat } from '../kubeflow/format.ts';
 import { isLeader } from '../kubeflow/schema.ts';
+import { overrideVariables } from '../pod-template.ts';
 
 const OWN_ADDRESS = { name: 'POD_IP_DUMMY', valueFrom: { fieldRef: { fieldPath: 'status.podIP' } } };
 const fields = z.object({ elasticPolicy: z.looseObject({}).optional() });
@@ -29,7 +30,7 @@ export const PADDLE_JOB = kubeflowFormat<z.output<typeof fields>>({
         PADDLE_MASTER: lead && `${hostOf(training, lead, 0)}:${port}`,
         ...(roles.some(isLeader) && { [isLeader(role) ? 'PADDLE_SERVER_NUM' : 'PADDLE_TRAINER_NUM']: 1 }),
       };
-      setVariables([role], values, [OWN_ADDRESS.name]);
+      overrideVariables(containersOf([role]), values, [OWN_ADDRESS.name]);
     }
     // A launcher serves the others only if PADDLE_MASTER is its own IP address.
     for (const { env } of lead?.template.spec.containers ?? []) env?.push(OWN_ADDRESS);

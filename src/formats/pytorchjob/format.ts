@@ -3,9 +3,10 @@ import * as z from 'zod';
 import { kindNamed, namespacedKind } from '../../api/job-kinds.ts';
 import type { Framework } from '../../api/run-peers.ts';
 import { companion } from '../finish-job.ts';
-import { portsOf, setVariables, type Training } from '../kubeflow/common.ts';
+import { containersOf, portsOf, type Training } from '../kubeflow/common.ts';
 import { kubeflowFormat } from '../kubeflow/format.ts';
 import { count, isLeader, type Replicas } from '../kubeflow/schema.ts';
+import { overrideVariables } from '../pod-template.ts';
 import type { Companion } from '../translation.ts';
 
 const elasticPolicy = z.strictObject({
@@ -51,7 +52,7 @@ function wire(roles: Replicas[], policy: ElasticPolicy | undefined): void {
       policy?.rdzvConf?.map(({ key = '', value = '' }) => `${key}=${value}`).join(',') || undefined,
     PET_STANDALONE: policy?.standalone ? '' : undefined,
   };
-  setVariables(roles, constants, [
+  overrideVariables(containersOf(roles), constants, [
     'PET_NPROC_PER_NODE',
     'PET_NNODES',
     ...(policy ? ['PET_RDZV_ENDPOINT', 'PET_RDZV_BACKEND'] : []),

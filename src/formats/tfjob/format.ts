@@ -1,9 +1,10 @@
 /** A TFJob as a Run with a role for each of its replica types. */
 import * as z from 'zod';
 import { kindNamed } from '../../api/job-kinds.ts';
-import { portsOf, setVariables, sizeOf } from '../kubeflow/common.ts';
+import { containersOf, portsOf, sizeOf } from '../kubeflow/common.ts';
 import { kubeflowFormat } from '../kubeflow/format.ts';
 import { isLeader } from '../kubeflow/schema.ts';
+import { overrideVariables } from '../pod-template.ts';
 
 const fields = z.object({
   successPolicy: z.enum(['', 'AllWorkers']).optional(),
@@ -18,7 +19,8 @@ export const TF_JOB = kubeflowFormat<z.output<typeof fields>>({
   port: { name: 'tfjob-port', containerPort: 2222 },
   plan(training) {
     const { kind, spec, roles } = training;
-    if (sizeOf(roles) > 1) setVariables(roles, {}, ['TF_CONFIG'], kind.container);
+    const mains = containersOf(roles).filter(({ name }) => name === kind.container);
+    if (sizeOf(roles) > 1) overrideVariables(mains, {}, ['TF_CONFIG']);
     const workers = roles.find(({ name }) => name === 'worker')?.replicas ?? 0;
     const hasChief = roles.some((role) => isLeader(role) && role.replicas > 0);
     const dynamic = spec.enableDynamicWorker || undefined;

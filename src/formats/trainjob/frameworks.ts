@@ -3,6 +3,7 @@ import type { Container, PodTemplate } from '../../api/kubernetes.ts';
 import { dnsLabel } from '../../api/names.ts';
 import { parseQuantity } from '../../api/quantity.ts';
 import { listAt, valueAt } from '../../util/json.ts';
+import { INDEX_LABEL } from '../job/labels.ts';
 import { wireMpi } from '../mpijob/wiring.ts';
 import type { Variable } from '../pod-template.ts';
 import { keysFolder } from '../ssh.ts';
@@ -13,7 +14,7 @@ import {
   entryOfStep,
   NODE,
   resize,
-  setVariables,
+  mergeVariables,
   sizeOf,
   type Training,
 } from './job-set.ts';
@@ -21,7 +22,7 @@ import type { Entry } from './schema.ts';
 import { isTorchTune, torchTuneCommand } from './torchtune.ts';
 
 const PORT = 29500;
-const INDEX = { fieldRef: { fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']" } };
+const INDEX = { fieldRef: { fieldPath: `metadata.annotations['${INDEX_LABEL}']` } };
 
 /** The entry that trains. */
 interface Nodes {
@@ -64,7 +65,7 @@ function wire(
   });
   const variable = ([name, value]: [string, string | number | typeof INDEX]): Variable =>
     typeof value === 'object' ? { name, valueFrom: structuredClone(value) } : { name, value: String(value) };
-  setVariables(container, Object.entries(values).map(variable));
+  mergeVariables(container, Object.entries(values).map(variable));
 }
 
 function wireTorch(training: Training, { entry, container, lead, gpus, cpus }: Nodes, tuned: string[]): void {

@@ -4,12 +4,11 @@ import type { FieldPath } from '../../api/problems.ts';
 import { listAt } from '../../util/json.ts';
 import { mergePatch } from '../../util/merge-patch.ts';
 import { someOf } from '../../util/text.ts';
-import type { JobSetSpec } from '../jobset/schema.ts';
+import { type JobSetSpec, TRAINER_STEP } from '../jobset/schema.ts';
 import { allContainers, type Variable } from '../pod-template.ts';
 import type { Diagnostics } from '../translation.ts';
 import type { Entry, EntryPatch, RuntimeSpec, TrainJobSpec } from './schema.ts';
 
-const STEP = 'trainer.kubeflow.org/trainjob-ancestor-step';
 /** The name of the container that trains, and under MPI of the workers' entry. */
 export const NODE = 'node';
 
@@ -28,13 +27,13 @@ export const entryNamed = ({ set }: Training, name: string): Entry | undefined =
   set.spec.replicatedJobs.find((entry) => entry.name === name);
 
 export const entryOfStep = ({ set }: Training, step: string): Entry | undefined =>
-  set.spec.replicatedJobs.find(({ template }) => template.metadata?.labels?.[STEP] === step);
+  set.spec.replicatedJobs.find(({ template }) => template.metadata?.labels?.[TRAINER_STEP] === step);
 
 export const containerOf = (entry: Entry | undefined, name = NODE): Container | undefined =>
   entry && allContainers(entry.template.spec.template).find((container) => container.name === name);
 
-/** Each replaces one of its name, where that stands, since later variables may refer to it. */
-export function setVariables(container: Container, variables: Variable[] = []): void {
+/** A variable that the container already has is replaced in place, since later ones may refer to it. */
+export function mergeVariables(container: Container, variables: Variable[] = []): void {
   const byName = new Map([...(container.env ?? []), ...variables].map((one) => [one.name, one]));
   if (byName.size > 0) container.env = [...byName.values()];
 }
@@ -123,7 +122,7 @@ export function applyInitializers(training: Training): void {
       continue;
     }
     const { storageUri: value, env = [], secretRef } = asked;
-    setVariables(container, [...(value === undefined ? [] : [{ name: 'STORAGE_URI', value }]), ...env]);
+    mergeVariables(container, [...(value === undefined ? [] : [{ name: 'STORAGE_URI', value }]), ...env]);
     if (secretRef) Object.assign(container, { envFrom: [...listAt(container, 'envFrom'), { secretRef }] });
   }
 }
@@ -137,7 +136,7 @@ export function applyTrainer(training: Training): void {
   if (!containerOf(trainer))
     return diagnostics.notHonoured(
       ['spec', 'trainer'],
-      `it needs a runtime that has a replicated job with the label ${STEP}: trainer, and in it a container named ${NODE}`,
+      `it needs a runtime that has a replicated job with the label ${TRAINER_STEP}: trainer, and in it a container named ${NODE}`,
     );
   const { image, command, args, env, resourcesPerNode } = job.trainer;
   for (const entry of new Set([
@@ -154,6 +153,6 @@ export function applyTrainer(training: Training): void {
       const source = ['spec', 'trainer', field === 'resources' ? 'resourcesPerNode' : field];
       overrides.push([pathOf(training, entry, 'template', 'spec', 'containers', position, field), source]);
     }
-    setVariables(container, env);
+    mergeVariables(container, env);
   }
 }

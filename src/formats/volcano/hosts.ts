@@ -17,6 +17,7 @@ export const NETWORK_POLICY = namespacedKind('networking.k8s.io/v1', 'NetworkPol
 
 export type Flags = ReadonlyMap<string, string>;
 
+/** The job that is being translated. Plugins change its tasks' templates. */
 export interface Site {
   metadata: Metadata;
   tasks: Task[];
@@ -24,7 +25,7 @@ export interface Site {
   adopting?: Adopting;
 }
 
-/** Volcano's own name only under adoption: otherwise an original job of the same name may be using it. */
+/** A copy gets another name than Volcano's, which an original job of the same name may be using. */
 export function serviceNameOf({ metadata: { name }, adopting }: Site): string | undefined {
   return name && dnsLabel(name, adopting ? '' : '-peers');
 }

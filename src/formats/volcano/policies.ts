@@ -75,13 +75,16 @@ function reactionsOf(task: Task, spec: VolcanoSpec, site: Site): Reaction[] {
       }
     }
   }
-  // A container that restarts in place never makes its pod fail, and only such a one makes its task fail.
+  // PodFailed never comes for a container that restarts in place, and TaskFailed comes only for those.
   return [...reactions.values()].filter((one) =>
     restartsInPlace(task) ? !isFailure(one) : one.trigger !== 'TaskFailed',
   );
 }
 
-/** A group finds the first cause of a collapse, but restarts for every loss, so the policies must ask for that. */
+/**
+ * `restartScope: Group` is best, since it charges a collapse only to its first cause. But a group restarts whenever it
+ * loses a pod, so it fits only if the policies ask for that.
+ */
 function isGroup(reactions: Reaction[], spec: VolcanoSpec, tasks: Task[], coupled: boolean): boolean {
   const plain = reactions.every((one) => !one.seconds && (!restarts(one) || one.action === 'RestartJob'));
   const always = (trigger: string): boolean =>

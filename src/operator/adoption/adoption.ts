@@ -31,6 +31,7 @@ export interface AdoptionOptions {
   adoptNamespaces?: readonly string[];
 }
 
+/** The watch and the work queue of one kind of job. */
 interface Lane {
   format: JobFormat;
   jobs: Informer<StoredJob> | OptionalInformer<StoredJob>;
@@ -126,7 +127,7 @@ export class Adoption {
     if (owner) lane?.queue.add(keyOf({ namespace: object.metadata.namespace, name: owner.name }));
   }
 
-  /** The webhook cannot, since an Event needs the job's UID. */
+  /** Turns the webhook's annotation into an Event. The webhook cannot make one, since the job has no UID yet. */
   async #sayWhyLeft(format: JobFormat, job: StoredJob): Promise<void> {
     const why = whyLeft(job);
     if (why && format.endedAt(job) === undefined) await this.#helpers.notices.warn(job, 'NotManaged', why);

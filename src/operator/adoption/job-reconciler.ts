@@ -105,6 +105,7 @@ export class JobReconciler {
       if (error instanceof InvalidJob)
         return this.#fail(job, { reason: 'InvalidSpec', message: error.message });
       await notices.warn(job, 'CannotStart', `Holdfast will keep trying: ${messageOf(error)}`);
+      // Wrapped, so that `reconcile` does not take a 404 or a 409 for a change to the job.
       throw new Error(messageOf(error), { cause: error });
     }
     await this.#mark(job);

@@ -98,6 +98,7 @@ export class ManageHooks {
   readonly #context: Context;
   readonly #multiKueue: OptionalInformer<AdmissionCheck>;
   readonly #workloads: Workloads;
+  /** When the cluster was last tried, and whether it kept `managedBy`. */
   #trial = { at: 0, keeps: true };
 
   constructor(context: Context, kinds: Kinds, workloads: Workloads) {

@@ -13,6 +13,7 @@ export class Notices {
     this.#given = new Recent(context.clock, { age: 1_800_000, size: 10_000 });
   }
 
+  /** Keeps the Event with this `id` from being given for a while. */
   withhold({ metadata }: KubeObject, id: string): void {
     this.#given.set(`${metadata.uid}/${id}`, true);
   }

@@ -18,7 +18,10 @@ import type { RunController } from '../runs/run-controller.ts';
 
 const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
 
-/** The first release made the Run their controller. A pod that has lost its controller still has the UID in a label. */
+/**
+ * A pod's controller is the job or, if the first release made the pod, the Run. A pod that has lost its controller
+ * still has the UID in a label.
+ */
 function belongsTo(job: StoredJob, run?: Run): (pod: Pod) => boolean {
   const isOwner = (uid: string): boolean => uid === job.metadata.uid || uid === run?.metadata.uid;
   return (pod) => {
@@ -63,7 +66,7 @@ export class StoppingPods {
   async of(job: StoredJob, run: Run): Promise<number> {
     const cached = this.informer.store.group(keyOf(run.metadata)).filter(belongsTo(job, run));
     const known = this.#runs.creating(keyOf(run.metadata)) + this.#stillRunning(cached, run);
-    // That is the usual ending, and the read below costs the API server time for each pod in the namespace.
+    // Usually the Run saw every pod finish. That saves the read below, whose cost grows with the namespace's pods.
     if (this.#runs.cleanEndings.has(run)) return known;
     // The watch shows a pod only once it has been released, so only a consistent read can say that there is none.
     return known || this.#stillRunning(await this.#read(job, run.metadata.name, run), run);
