@@ -18,13 +18,13 @@ import {
   eventAbout,
   handleOn,
   MANAGED,
+  OURS,
   playKubelet,
   scenariosOn,
 } from './support.ts';
 import { holding, indexed } from './conformance/play.ts';
 import { HAS } from '../support/versions.ts';
 
-const OURS = { managedBy: 'holdfast.dev/controller' };
 const ended = (handle) =>
   eventually(
     async () => (await handle.read()).status,
@@ -189,12 +189,12 @@ const ended = (handle) =>
   scenario(
     "of a CronJob reports to it, is found by the Job's selector, and expires",
     async (stage) => {
-      const { spec } = job({ ttlSecondsAfterFinished: 3 });
+      const { spec } = job();
       const cron = await create(stage, {
         apiVersion: 'batch/v1',
         kind: 'CronJob',
         metadata: { name: 'c' },
-        spec: { schedule: '0 0 1 1 *', jobTemplate: { spec } },
+        spec: { schedule: '@yearly', suspend: true, jobTemplate: { spec } },
       });
       await stage.kubectl(['create', 'job', 'pi', '--from=cronjob/c']);
       const handle = handleOn(stage, job());
@@ -203,6 +203,8 @@ const ended = (handle) =>
       );
       await stage.exit('pi-0-0', 0);
       await cron.status({ lastSuccessfulTime: expect.any(String) });
+      // Only now, or the Job could expire before the CronJob's controller has seen it succeed.
+      await handle.patch({ spec: { ttlSecondsAfterFinished: 1 } });
       await handle.gone();
       await stage.gone('pi-0-0');
     },

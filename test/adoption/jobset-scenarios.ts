@@ -6,9 +6,8 @@ import { omit } from '../../src/util/json.ts';
 import { caseText, jobSet, replicatedJob, template } from '../formats/support.ts';
 import { eventually } from '../support/stage.ts';
 import { HAS } from '../support/versions.ts';
-import { create, eventAbout, MANAGED, playKubelet, resourceOf } from './support.ts';
+import { create, eventAbout, hasCreated, MANAGED, OURS, playKubelet, resourceOf } from './support.ts';
 
-const OURS = { managedBy: 'holdfast.dev/controller' };
 const key = (name: string) => `jobset.sigs.k8s.io/${name}`;
 
 /** The labels of real pods that Holdfast's lack. docs/jobset.md lists these. */
@@ -82,7 +81,7 @@ export function jobSetScenarios(scenario) {
     async (stage) => {
       const real = await replay(stage, 'steps');
       await real.reaches(1);
-      expect(stage.created).toEqual(['steps-leader-0-0-0']);
+      await hasCreated(stage, ['steps-leader-0-0-0']);
       await real.start('steps-leader-0-0-0');
       await real.reaches(3);
       await real.start('steps-workers-0-0-0', 'steps-workers-1-0-0', 'steps-workers-0-1-0');

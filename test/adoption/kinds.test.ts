@@ -2,11 +2,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
-import { DEPLOYMENTS } from '../../src/operator/caches/programs.ts';
 import { listAll } from '../../src/kube/api.ts';
 import {
   CONFIG_MAPS,
   CRDS,
+  DEPLOYMENTS,
   NODES,
   PODS,
   PRIORITY_CLASSES,

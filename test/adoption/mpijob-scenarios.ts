@@ -3,9 +3,8 @@ import { expect } from 'vitest';
 import { CONFIG_MAPS, EVENTS, RUNS, SECRETS, SERVICES } from '../../src/kube/resources.ts';
 import { mpiJob, replicas } from '../formats/support.ts';
 import { eventually } from '../support/stage.ts';
-import { create, eventAbout, MANAGED } from './support.ts';
+import { create, eventAbout, hasCreated, MANAGED, OURS } from './support.ts';
 
-const OURS = { managedBy: 'holdfast.dev/controller' };
 const WORKERS = ['j-worker-0', 'j-worker-1'];
 const LAUNCHER = 'j-launcher-0';
 
@@ -39,7 +38,8 @@ export function mpiJobScenarios(scenario) {
       for (const pod of WORKERS) await stage.pod(pod);
       await stage.start(WORKERS[0]);
       const { conditions } = await job.status({ replicaStatuses: { Worker: { active: 1 } } });
-      expect([conditions.map(({ type }) => type), stage.created.toSorted()]).toEqual([['Created'], WORKERS]);
+      expect(conditions.map(({ type }) => type)).toEqual(['Created']);
+      await hasCreated(stage, WORKERS);
       await stage.start(WORKERS[1]);
       const { metadata, spec } = await stage.start(LAUNCHER);
       await job.state('Running');
@@ -81,6 +81,8 @@ export function mpiJobScenarios(scenario) {
       const job = await running(stage, { backoffLimit: 0 });
       await stage.evict(WORKERS[1]);
       await stage.exit(LAUNCHER, 205, { message: DAEMON_LOST });
+      // The Run shows that it is restarting only until its old pods have stopped.
+      await job.state('Restarting');
       for (const pod of WORKERS) await stops(stage, pod);
       await stage.pod('j-worker-1-r1');
       await stage.status({ failures: 0, disruptions: 1 }, 'j');

@@ -20,9 +20,8 @@ import {
 } from '../support/stage.ts';
 import { HAS } from '../support/versions.ts';
 import { holding, indexed } from './conformance/play.ts';
-import { collectorKnowsRuns, create, eventAbout, MANAGED, scenariosOn } from './support.ts';
+import { collectorKnowsRuns, create, eventAbout, MANAGED, OURS, scenariosOn } from './support.ts';
 
-const OURS = { managedBy: 'holdfast.dev/controller' };
 const ADOPTING = { adopt: ['PyTorchJob', 'VolcanoJob'], ...WITH_WEBHOOKS };
 
 const patchPod = (stage, name: string, metadata: object) =>

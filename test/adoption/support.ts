@@ -8,6 +8,7 @@ import { run } from '../formats/support.ts';
 import { eventually, openStage, type Stage } from '../support/stage.ts';
 
 export const MANAGED = { 'holdfast.dev/manage': 'true' };
+export const OURS = { managedBy: 'holdfast.dev/controller' };
 
 export const resourceOf = ({ apiVersion, kind }) => ({
   apiVersion,
@@ -51,6 +52,13 @@ export async function create(stage: Stage, manifest) {
   const metadata = { ...manifest.metadata, namespace: stage.namespace };
   return handleOn(stage, await stage.api.create(resourceOf(manifest), { ...manifest, metadata }));
 }
+
+/** Waits for the stage's own watch too, which can lag behind a status that counts these pods. */
+export const hasCreated = (stage: Stage, names: string[]) =>
+  eventually(
+    () => stage.created.toSorted(),
+    (created) => expect(created).toEqual(names),
+  );
 
 export const eventAbout = (stage: Stage, name: string, reason: string, kind?: string) =>
   eventually(async () =>

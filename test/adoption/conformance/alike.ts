@@ -256,10 +256,10 @@ const FAILURES: Scenario[] = [
     'a failed pod is replaced, no sooner than 10 s later',
     async (play) => {
       await play.submit();
-      await play.exits(1);
-      const [first] = await play.stage.pods();
+      const [first] = await play.running(1);
+      await play.exit(first, 1);
       const [second] = await play.pods(1);
-      const { finishedAt } = first.status.containerStatuses[0].state.terminated;
+      const { finishedAt } = (await play.stage.pod(first)).status.containerStatuses[0].state.terminated;
       expect(Date.parse(second.metadata.creationTimestamp) - Date.parse(finishedAt)).toBeGreaterThan(9000);
       await play.exits(0);
       await play.complete({ succeeded: 1, failed: 1 });
