@@ -29,12 +29,13 @@ const why = async (stage, target: string) => {
 };
 
 describeCluster('Incidents', () => {
-  let cluster, volcanoJobs, tfJobs;
+  let cluster, volcanoJobs, tfJobs, workloads;
   beforeAll(async () => {
     const patient = ['--node-monitor-grace-period=1h', '--node-startup-grace-period=1h'];
     cluster = await startStageCluster(HAS.independentTaintController ? undefined : patient);
     volcanoJobs = await defineKind(cluster, 'batch.volcano.sh/v1alpha1', 'Job');
     tfJobs = await defineKind(cluster, 'kubeflow.org/v1', 'TFJob');
+    workloads = await defineKind(cluster, 'kueue.x-k8s.io/v1beta2', 'Workload');
   });
   afterAll(() => cluster?.stop());
   async function start(options = {}) {
@@ -152,6 +153,26 @@ describeCluster('Incidents', () => {
         ]).toEqual([metadata.uid, undefined, 1024]);
         expect(await stage.incidents()).toHaveLength(1);
         expect((await stage.pod('bad')).metadata).toEqual({ ...metadata, finalizers: undefined });
+      },
+    );
+
+    scenario(
+      'name whoever deactivated the Workload of a Job that Kueue then suspended',
+      async (stage, as) => {
+        const pod = await stage.job('j');
+        await stage.start(pod);
+        const { metadata } = await stage.api.create(workloads, {
+          apiVersion: workloads.apiVersion,
+          kind: workloads.kind,
+          metadata: { ...stage.ref('job-j'), ...ownedBy(await stage.api.get(JOBS, stage.ref('j'))) },
+          spec: { podSets: [] },
+        });
+        const kueue = await as('system:serviceaccount:kueue-system:kueue-controller-manager');
+        await (await as(DEV)).patch(workloads, metadata, { spec: { active: false } }, { type: 'merge' });
+        await kueue.patch(JOBS, stage.ref('j'), { spec: { suspend: true } }, { type: 'merge' });
+        await stage.stopping(pod);
+        await stage.exit(pod, 143);
+        await stage.incident(pod, { cause: 'OwnerStopped', actor: { username: DEV } });
       },
     );
 

@@ -1,5 +1,6 @@
 /** Records who sends each request that can end a pod. These are only attempts, so verdicts check them. */
 import { groupOf, JOB_KINDS } from '../../api/job-kinds.ts';
+import { KUEUE_GROUP } from '../../api/kueue.ts';
 import { GROUP } from '../../api/names.ts';
 import type { Clock } from '../../util/clock.ts';
 import { requestFromAdmission } from '../../verdict/read/admission.ts';
@@ -14,6 +15,9 @@ const OWNER_RULES: Omit<Rule, 'operations'>[] = [
 
 const suspended = (object: string): string =>
   `(has(${object}.spec.suspend) && ${object}.spec.suspend == true || has(${object}.spec.runPolicy) && has(${object}.spec.runPolicy.suspend) && ${object}.spec.runPolicy.suspend == true)`;
+
+/** Of a Kueue Workload. Kueue then suspends its job. */
+const inactive = (object: string): string => `(has(${object}.spec.active) && ${object}.spec.active == false)`;
 
 const ADDS_NO_EXECUTE_TAINT =
   "has(object.spec.taints) && object.spec.taints.exists(t, t.effect == 'NoExecute' && !(has(oldObject.spec.taints) && oldObject.spec.taints.exists(o, o.effect == 'NoExecute' && o.key == t.key)))";
@@ -45,8 +49,9 @@ export function witnessHooks(
       [
         { apiGroups: [''], resources: ['namespaces'], operations: ['DELETE'] },
         ...OWNER_RULES.map((rule): Rule => ({ ...rule, operations: ['DELETE', 'UPDATE'] })),
+        { apiGroups: [KUEUE_GROUP], resources: ['workloads'], operations: ['UPDATE'] },
       ],
-      `request.operation == 'DELETE' || ${suspended('object')} && !${suspended('oldObject')}`,
+      `request.operation == 'DELETE' || ${suspended('object')} && !${suspended('oldObject')} || ${inactive('object')} && !${inactive('oldObject')}`,
     ),
     witness(
       'nodes',
