@@ -33,7 +33,7 @@ export function messageOf(error: unknown): string {
 /** `a, b, c and 3 more` */
 export function someOf(names: readonly string[], most = 3): string {
   const rest = names.length - most;
-  return rest > 0 ? `${names.slice(0, most).join(', ')} and ${rest} more` : names.join(', ');
+  return rest > 0 ? `${names.slice(0, most).join(', ')} and ${formatCount(rest)} more` : names.join(', ');
 }
 
 /** `a, b and c` */

@@ -1,16 +1,16 @@
 /** What only a job's pods together show: a node on which all its failures lie, and clean-up after a failure. */
-import { JOB_KINDS } from '../api/job-kinds.ts';
 import type { Note, Verdict } from '../api/verdict.ts';
 import { groupBy } from '../util/grouping.ts';
 import { plural } from '../util/text.ts';
 import { parseTime } from '../util/time.ts';
 import type { Collector } from './collector.ts';
 import { ranOnExcludedNode, runStatusFinder } from './excused.ts';
+import { isOfGroupKind } from './report/groups.ts';
+import { needsRemedy } from './report/remedy.ts';
 import { isBefore, MINUTE } from './timing.ts';
 
-const GROUP_KINDS = JOB_KINDS.flatMap(({ kind, isGroup }) => (isGroup ? kind : []));
 const MAX_TROUBLE_NOTES = 3;
-/** The failures that a node which reports nothing can bring about. */
+/** The causes that a broken node can produce without reporting any fault. */
 const MAY_BE_THE_NODE = new Set([
   'Error',
   'BadCommand',
@@ -20,13 +20,13 @@ const MAY_BE_THE_NODE = new Set([
   'NodeFault',
 ]);
 
-function jobOf({ namespace, owners }: Verdict): string {
+function jobKey({ namespace, owners }: Verdict): string {
   const job = owners.at(-1);
   return job ? `${namespace}/${job.kind}/${job.name}` : '';
 }
 
 function byJob(verdicts: readonly Verdict[]): Verdict[][] {
-  return [...groupBy(verdicts, jobOf)].flatMap(([job, own]) => (job ? [own] : []));
+  return [...groupBy(verdicts, jobKey)].flatMap(([job, own]) => (job ? [own] : []));
 }
 
 interface SuspectNode {
@@ -76,7 +76,7 @@ function troubleNotes(verdicts: readonly Verdict[]): Note[] {
       type: 'Remark',
       object: `Pod/${pod}`,
       namespace,
-      message: [summary, ...remarks, ...(remedy.startsWith('None is needed') ? [] : [remedy])].join(' '),
+      message: [summary, ...remarks, ...(needsRemedy(remedy) ? [remedy] : [])].join(' '),
     }));
 }
 
@@ -130,7 +130,7 @@ function blameExcluded(
 
 /** A group's controller deletes the other members as soon as one has failed. */
 function explainCleanUp(verdicts: readonly Verdict[], { pods }: Collector): [Verdict, Verdict][] {
-  if (!verdicts[0]?.owners.some(({ kind }) => GROUP_KINDS.includes(kind))) return [];
+  if (!verdicts[0] || !isOfGroupKind(verdicts[0])) return [];
   const failures = verdicts.filter(
     ({ category }) => category === 'Application' || category === 'Configuration',
   );
@@ -160,12 +160,12 @@ function revised(verdicts: readonly Verdict[], revise: (own: Verdict[]) => [Verd
   return verdicts.map((verdict) => revisions.get(verdict) ?? verdict);
 }
 
-/** For fresh verdicts, before first causes are sought. */
-export function withCleanUps(verdicts: readonly Verdict[], collector: Collector): Verdict[] {
+/** Call it before first causes are sought, so that a clean-up is not taken for one. */
+export function withGroupCleanUps(verdicts: readonly Verdict[], collector: Collector): Verdict[] {
   return revised(verdicts, (own) => explainCleanUp(own, collector));
 }
 
-/** For verdicts whose collateral is already marked. */
+/** Doubts the failures that may be a node's doing. Call it once collateral endings are marked. */
 export function withSuspectNodes(verdicts: readonly Verdict[], collector: Collector): Verdict[] {
   const statusOf = runStatusFinder(collector);
   return revised(verdicts, (own) => [...doubtFailures(own), ...blameExcluded(own, statusOf)]);

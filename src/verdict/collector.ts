@@ -39,7 +39,7 @@ export interface WorkloadHistory extends History<Workload & { kind: string }> {
   succeeded?: { peak: number; fellTo?: number };
 }
 
-/** How many records of one resource are kept that do not bear the target's name. It bounds memory. */
+/** To bound memory, only this many records of each resource are kept, apart from those that name the target. */
 export const MAX_UNRELATED = 50_000;
 
 function isNewer(copy: StoredMetadata, known: StoredMetadata): boolean {

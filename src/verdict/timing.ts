@@ -13,7 +13,10 @@ export function isBefore(first: Instant, second: Instant, margin = 0): boolean {
   return first !== undefined && second !== undefined && first + margin < second;
 }
 
-/** `cause` came at most `reach` before `effect`, and not clearly after it. Unknown times rule nothing out. */
+/**
+ * `cause` came at most `reach` before `effect`, and not clearly after it. Unknown times rule nothing out.
+ * Each `…_REACH` constant in the rules is such a limit on how long a cause can take to have its effect.
+ */
 export function couldLeadTo(cause: Instant, effect: Instant, reach: number): boolean {
   return !isBefore(effect, cause, CLOCK_SKEW) && !isBefore(cause, effect, reach);
 }

@@ -147,7 +147,7 @@ const CONFIDENCE_RANK = { Unknown: 0, Likely: 1, Certain: 2 } as const;
 
 /** Whether a later verdict on the same pod knows more than an earlier one, and should replace it. */
 export function improvesOn(later: Verdict, earlier: Verdict): boolean {
-  // Nodes are repaired and Events expire, so a later look that finds less does not overrule what was found.
+  // Nodes are repaired and Events expire, so a later verdict may only have lost the evidence for these causes.
   if (earlier.cause !== later.cause && /^(NodeFault|OutOfMemory)$/.test(earlier.cause)) return false;
   if (earlier.cause === 'Error' && later.cause === 'NodeFault')
     return later.evidence.some(({ source, time }) => source === 'node' && time);

@@ -1,3 +1,4 @@
+/** The parts of `src/verdict` that the engine and the caches call directly. */
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { CAUSES } from '../../src/api/causes.ts';

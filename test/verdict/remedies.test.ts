@@ -201,7 +201,9 @@ describe('no remedy', () => {
       { seed: 6, numRuns: 100 },
     );
   });
+});
 
+describe('the remedy for an eviction', () => {
   it.each([
     ['holdfast.dev/v1', 'Run', 'Set protection: AllEvictions'],
     ['batch/v1', 'Job', 'Give its job the label holdfast.dev/protect=AllEvictions'],
@@ -217,7 +219,7 @@ describe('no remedy', () => {
     expect(verdictOf({ pod: subject, requests }).remedy).toContain(remedy);
   });
 
-  it('advises a budget to a pod that was evicted in spite of one', () => {
+  it('names the budget that let the pod go', () => {
     const subject = pod('Failed', [exited(143, 51)], {
       metadata: deleting(50),
       conditions: [target('EvictionByEvictionAPI', 50)],

@@ -74,7 +74,7 @@ class ClusterReader {
     await this.#readPods();
 
     // All of a Run's bad endings have Incidents, so the Events of its other pods could only mislead.
-    // Nor does an Event say which of two jobs of one name its pod was of.
+    // Nor does an Event say which of two jobs with the same name owned its pod.
     const guessFromEvents =
       this.#namesakes.size === 0 && (!hasIncidents || (kind !== 'Run' && runs.length === 0));
     await this.#readEvents(guessFromEvents);
@@ -89,7 +89,7 @@ class ClusterReader {
 
   #readIncidents(): Promise<boolean> {
     return this.#reads.each(INCIDENTS, { namespace: this.#target.namespace }, ({ spec }) => {
-      // Those of other pods too, since they show which of a job's failures are accounted for.
+      // Other pods' Incidents are added too, since they show which of a job's failures are accounted for.
       const { chargedTo: _chargedTo, account: _account, ...verdict } = spec;
       this.#collector.addVerdict(verdict);
       if (!isAbout(this.#target, spec)) return;
@@ -144,7 +144,7 @@ class ClusterReader {
       );
   }
 
-  /** Their counts tell a pod that was lost from one that had finished. */
+  /** A job's counts tell whether a pod that is gone was lost or had finished. */
   async #readJobsOfGonePods(): Promise<void> {
     const { kind, name } = this.#target;
     const gone = this.#collector.clues.flatMap(({ about, node }) =>

@@ -60,13 +60,14 @@ function groupBlocks(verdicts: readonly Verdict[], { target }: TextOptions): str
   ];
 }
 
-const isOnNode = ({ object = '' }: Note): number => Number(object.startsWith('Node/'));
+const isOnNode = ({ object = '' }: Note): boolean => object.startsWith('Node/');
 
 /** Objects of which the same is said share a line. */
 function noteLines(notes: readonly Note[], { target, details }: TextOptions): string[] {
-  // Nodes can be many, so what is known of jobs comes first. In brief, a repeated kind of healing comes last.
+  // Nodes can be many, so what is known of jobs comes first. Without `details`, repeats of a kind of healing come last.
   const firstOfKind = new Set([...groupBy(notes, ({ kind }) => kind ?? '').values()].map(([first]) => first));
-  const rank = (note: Note): number => (!details && note.kind && !firstOfKind.has(note) ? 2 : isOnNode(note));
+  const rank = (note: Note): number =>
+    !details && note.kind && !firstOfKind.has(note) ? 2 : Number(isOnNode(note));
   const groups = [
     ...groupBy(
       notes.toSorted((a, b) => rank(a) - rank(b)),
@@ -88,7 +89,7 @@ function noteLines(notes: readonly Note[], { target, details }: TextOptions): st
   return untold > 0 ? [...lines, `And ${plural(untold, 'more note')}.`] : lines;
 }
 
-/** The queries differ only in a name, so one set is enough. In brief, it is for what nothing else has answered. */
+/** The queries differ only in a name, so one set is enough. Without `details`, only a verdict in doubt gets them. */
 function stepBlock(verdicts: readonly Verdict[], notes: readonly Note[], details = false): string[] {
   const isOpen = ({ confidence, actor, collateralOf }: Verdict): boolean =>
     confidence !== 'Certain' && !actor && !collateralOf;

@@ -1,10 +1,10 @@
 /** Verdicts as text: one in full, or a group of like ones in a few lines. */
 import { groupBy } from '../../util/grouping.ts';
-import { oneLine, plural } from '../../util/text.ts';
+import { oneLine, plural, someOf } from '../../util/text.ts';
 import type { NextStep, Verdict, VerdictFact } from '../../api/verdict.ts';
 import { lostWords } from '../../verdict/account/job-account.ts';
 import { furtherEvidence } from '../../verdict/further-evidence.ts';
-import { listed } from '../../verdict/report/job-notes.ts';
+import { needsRemedy } from '../../verdict/report/remedy.ts';
 
 const NAMES_IN_BRIEF = 3;
 const DIFFERENT_ERRORS = 5;
@@ -85,7 +85,7 @@ function adviceLines(verdict: Verdict, remarks: readonly string[], once: Once): 
   return [
     ...row('Protection', once(protectionText(verdict))),
     ...remarks.flatMap((remark) => row('Note', once(remark))),
-    ...row('Remedy', verdict.remedy.startsWith('None is needed') ? undefined : once(verdict.remedy)),
+    ...row('Remedy', needsRemedy(verdict.remedy) ? once(verdict.remedy) : undefined),
   ];
 }
 
@@ -132,13 +132,13 @@ export function briefLines(
       (one) => `${one.namespace}/${one.owners[0]?.name}/${one.input ?? one.uid ?? one.pod}`,
     ).values(),
   ];
-  const names = listed(
+  const names = someOf(
     named.map(([one]) => nameOf(one)),
     NAMES_IN_BRIEF,
   );
   const count = plural(group.length, 'pod');
   if (first.collateralOf) {
-    const roots = listed(
+    const roots = someOf(
       [...new Set(group.flatMap(({ collateralOf }) => collateralOf ?? []))],
       NAMES_IN_BRIEF,
     );

@@ -47,7 +47,10 @@ export function asGuess(verdict: Verdict, evidence: PodEvidence): Guess | undefi
   return { verdict, job: owners[0]?.object, jobSucceeded, wasStopped };
 }
 
-/** While successes of the job are unaccounted for, a guess needs one of the failures that the job counts. */
+/**
+ * The guesses that the job's counts bear out. If the job counts successes that no verdict shows, any guessed pod may be
+ * one of those. Guesses then stand only if the job also counts enough unexplained failures for them.
+ */
 function foundedByCounts(
   job: Workload,
   guesses: readonly Guess[],
@@ -78,7 +81,7 @@ export function unfounded(
   const dropped = new Set(standing.map(({ verdict }) => verdict));
   for (const [owner, own] of groupBy(standing, ({ verdict }) => ownerOf(verdict))) {
     const [{ job, jobSucceeded }] = own;
-    // Of a job that is gone, an operator that recorded some endings would have recorded these.
+    // A job that is gone has no counts. But if the operator recorded some of its endings, it would have recorded these.
     const withoutCounts = jobSucceeded || recorded.has(owner) ? [] : own;
     const founded = job ? foundedByCounts(job, own, known.get(owner) ?? []) : withoutCounts;
     for (const { verdict } of founded) dropped.delete(verdict);
@@ -86,7 +89,7 @@ export function unfounded(
   return dropped;
 }
 
-/** The operator saw the pod end, so its Incident yields only to a record of requests or a log that knows more. */
+/** The operator saw the pod end, so only a verdict that has more evidence from requests or logs replaces its Incident. */
 function overrules(fresh: Verdict, stored: Verdict): boolean {
   const hasRecord = fresh.evidence.some(({ source }) => ['audit', 'witness', 'log'].includes(source));
   return hasRecord && improvesOn(fresh, stored);

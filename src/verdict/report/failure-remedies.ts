@@ -67,7 +67,10 @@ function forOwnMemory({ code, message, container }: Failure): string | undefined
     : undefined;
 }
 
-/** It outranks other remedies, since the errors that follow from a lack of memory look like a peer's or the network's. */
+/**
+ * For a lack of shared memory, GPU memory or heap. It outranks other remedies, since the errors that follow look like a
+ * peer's or the network's.
+ */
 export function shortageRemedy(judgement: Judgement, evidence: RelevantEvidence): string | undefined {
   if (!/^(Error|NotEnded)$/.test(judgement.cause)) return undefined;
   const own = failureOf(judgement, evidence.pod);

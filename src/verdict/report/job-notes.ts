@@ -1,5 +1,5 @@
 /** Findings about a whole job. */
-import { formatCount, plural, truncate } from '../../util/text.ts';
+import { formatCount, plural, someOf, truncate } from '../../util/text.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 import { healingIn } from '../../api/healing.ts';
 import { queueOf } from '../../api/kueue.ts';
@@ -40,10 +40,7 @@ type Finding = Omit<Note, 'object' | 'namespace'>;
 
 const MAX_LISTED = 8;
 
-export function listed(names: readonly string[], most = MAX_LISTED): string {
-  const more = names.length > most ? ` and ${formatCount(names.length - most)} more` : '';
-  return names.slice(0, most).join(', ') + more;
-}
+export const listed = (names: readonly string[]): string => someOf(names, MAX_LISTED);
 
 export function badEndings(verdicts: readonly Verdict[]): Verdict[] {
   return verdicts.filter(({ category, waiting }) => category !== 'None' && !waiting);

@@ -110,6 +110,8 @@ const BY_ACTOR: Partial<Record<ActorKind, string>> = {
   DeviceTaintController: `Find the taint in the node's ResourceSlices or in a DeviceTaintRule. If the device is still usable, tolerate the taint in the ResourceClaim. ${RETRY}`,
 };
 
+export const needsRemedy = (remedy: string): boolean => !remedy.startsWith('None is needed');
+
 export function remedyFor(judgement: Judgement, evidence: RelevantEvidence): string {
   const { cause, actor } = judgement;
   const found =

@@ -3,7 +3,7 @@ import { isFinished } from '../../api/kubernetes.ts';
 import { runOf } from '../../api/ownership.ts';
 import type { Verdict } from '../../api/verdict.ts';
 import { valueAt } from '../../util/json.ts';
-import { withCleanUps, withSuspectNodes } from '../across-pods.ts';
+import { withGroupCleanUps, withSuspectNodes } from '../across-pods.ts';
 import type { PodEvidence } from '../evidence.ts';
 import { hidesSettings } from '../read/partial.ts';
 import { agree } from '../rules/relevant-evidence.ts';
@@ -42,7 +42,7 @@ function withWait(verdict: Verdict, { pod, podGone, podUnseen }: PodEvidence, is
 const wasToldToStop = ({ logs = [] }: PodEvidence): boolean =>
   logs.some(({ kind, at }) => kind === 'stopping' && at === undefined);
 
-/** For a pod that was asked about by name, and so needs an answer. */
+/** A guess that is dropped becomes a likely success, for a pod that was asked about by name and so needs an answer. */
 function withoutGuess(verdict: Verdict): Verdict {
   return {
     ...verdict,
@@ -106,7 +106,7 @@ export function judgeAll(archive: Archive, namespace: string | undefined): Judge
   const stored = storedVerdicts
     .filter((verdict) => !isEarlier(verdict))
     .map((verdict) => (hasLogs(archive, verdict) ? verdict : withoutLogs(verdict)));
-  const all = withStored(withCleanUps(fresh, archive.collector), stored, isAsked);
+  const all = withStored(withGroupCleanUps(fresh, archive.collector), stored, isAsked);
   const dropped = unfounded(guesses, all, stored);
   const verdicts = all.flatMap((verdict) =>
     dropped.has(verdict) ? (isOnePod ? withoutGuess(verdict) : []) : verdict,

@@ -89,6 +89,7 @@ function releasedByRay(
   return { cause: 'Completed', summary, beganAt, confidence: 'Likely', facts };
 }
 
+/** Turns a removal into `Completed` if the pod was no longer needed. */
 export function withCleanUp(judgement: Judgement, evidence: RelevantEvidence): Judgement {
   const category = CAUSE_CATEGORIES[judgement.cause];
   const wasRemoved = category === 'Disruption' || category === 'Owner' || category === 'Unknown';

@@ -14,9 +14,11 @@ import { ranOnSpot, spotNotice } from './node-state.ts';
 import { judgeRemovedUnder } from './passed-over.ts';
 import type { RelevantEvidence } from './relevant-evidence.ts';
 
+/** The causes for which the pod itself was removed. */
 const OF_THE_POD = new Set<Cause>(['ScaleDown', 'Evicted', 'Deleted']);
 /** What the classifier has added about an exit 0. */
 const UNFINISHED = /It exited 0, .*$/;
+/** The causes for which it went down with its node. */
 const WITH_THE_NODE = new Set<Cause>(['NodeLost', 'NodeShutdown']);
 
 /** Karpenter deletes a pod one grace period before the node's deadline, or at once if that time has passed. */

@@ -30,7 +30,7 @@ const TRIGGERS: readonly (readonly [RegExp, Trigger])[] = [
   [/^node repair$/, 'Repair'],
 ];
 
-const CAUSES: Record<Trigger, Cause> = {
+const TRIGGER_CAUSES: Record<Trigger, Cause> = {
   Expiry: 'ScaleDown',
   Drift: 'ScaleDown',
   Consolidation: 'ScaleDown',
@@ -52,7 +52,8 @@ export const TRIGGER_WORDS: Record<Trigger, string> = {
 /** Karpenter rounds down, and looks about once a second. */
 const ROUNDING_SECONDS = 2;
 
-export const causeOf = (trigger: Trigger | undefined): Cause => (trigger ? CAUSES[trigger] : 'ScaleDown');
+export const causeOf = (trigger: Trigger | undefined): Cause =>
+  trigger ? TRIGGER_CAUSES[trigger] : 'ScaleDown';
 
 /** The last reason given. The Event of an interruption does not say of which kind, so the log's word stands. */
 export function triggerIn(clues: readonly Clue[]): Trigger | undefined {

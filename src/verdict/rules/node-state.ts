@@ -30,6 +30,8 @@ const AUTOSCALER_TAINTS = new Map<string, Autoscaler>([
 ]);
 /** Clouds give two minutes' notice at most, and the node's silence takes a while to be noticed. */
 const SPOT_NOTICE_REACH = 10 * MINUTE;
+/** How long after its decision an autoscaler may still be draining the node. */
+export const DRAIN_REACH = 60 * MINUTE;
 
 export function readyCondition(node: Node | undefined): NodeCondition | undefined {
   return node?.status?.conditions?.find(({ type }) => type === 'Ready');
@@ -53,7 +55,7 @@ export function capacityTypeOf(node: Node | undefined, pod?: Pod): string | unde
 
 /** A reclaimed node is soon gone, and then only the pod's selector shows what it was. */
 export function ranOnSpot({ node, pod }: RelevantEvidence): boolean {
-  return isSpot(node) || saySpot(pod.spec.nodeSelector);
+  return capacityTypeOf(node, pod) === 'spot';
 }
 
 /** Cluster Autoscaler and the termination handler put the time in the value. */

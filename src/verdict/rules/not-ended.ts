@@ -126,7 +126,7 @@ export function judgePartlyEnded(evidence: RelevantEvidence, exits: Exits): Judg
   return notEnded(evidence, { summary: `It runs on without a sidecar. ${summary}`, facts, remedy });
 }
 
-/** A deadline only ends the wait of a pod that could not start, or whose sidecar would not stop. */
+/** Says so if a pod hit its deadline only because it could not start, or because its sidecar would not stop. */
 export function withWastedWait(stop: Judgement, exits: Exits, evidence: RelevantEvidence): Judgement {
   if (stop.cause !== 'DeadlineExceeded' || evidence.podUnseen) return stop;
   const clue = setupFailure(evidence);
@@ -149,7 +149,7 @@ export function withWastedWait(stop: Judgement, exits: Exits, evidence: Relevant
 
 export const READ_LAST_TRY = 'Read the log of its last try, with kubectl logs --previous.';
 
-/** Events without a UID were pasted. They show a pod as it stood, where a cluster's may be left over from one that is gone. */
+/** Events without a UID were pasted, so they show the pod as it stood. A cluster's may be left over from a pod that is gone. */
 function judgeAsPasted(evidence: RelevantEvidence): Judgement | undefined {
   if (evidence.pod.metadata.uid || cluesOf(evidence, 'stopping', 'deletedPod').length > 0) return undefined;
   const stuck = { cause: 'NotEnded', confidence: 'Likely', facts: [] } satisfies Partial<Judgement>;
@@ -168,7 +168,7 @@ function judgeAsPasted(evidence: RelevantEvidence): Judgement | undefined {
   };
 }
 
-/** What Events alone say went wrong in a pod. They outlive a hitch that it got over, so a job that did well overrules them. */
+/** What Events alone say went wrong in a pod. The pod may have recovered, so they count only if its job failed or is unknown. */
 export function judgeAnnouncedTrouble(evidence: RelevantEvidence): Judgement | undefined {
   const job = evidence.owners[0]?.object;
   const end = endCondition(job);

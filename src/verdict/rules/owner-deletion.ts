@@ -15,7 +15,7 @@ import { cluesOf, type RelevantEvidence, requestsTo } from './relevant-evidence.
 export const CONTROLLER_REACH = 10 * MINUTE;
 
 export type Finding = Pick<Judgement, 'cause' | 'summary' | 'actor' | 'facts' | 'remedy'> & {
-  /** It rests on more than Events and logs. */
+  /** It rests on a request or on an object's own state, and not only on Events and logs. */
   firm: boolean;
 };
 

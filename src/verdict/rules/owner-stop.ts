@@ -108,7 +108,7 @@ function suspended(search: Search, owner: Owner): Finding | undefined {
 }
 
 /** The failure that used up the job's retries, if it was this pod's. */
-function ownFailure(evidence: RelevantEvidence): Exit | undefined {
+function crashAtRetryLimit(evidence: RelevantEvidence): Exit | undefined {
   const last = readExits(evidence).all.filter(({ code }) => code !== KILLED && code !== TERMINATED);
   const failure = [...last, ...earlierExits(evidence)].find(({ code }) => code !== 0);
   // Under Never a job does not delete a failed pod, so this pod's exit was caused by the deletion.
@@ -140,7 +140,7 @@ function jobEnded({ evidence, at }: Search, owner: Owner): Finding | undefined {
     return { ...base, cause: 'DeadlineExceeded', summary: `Its ${job} ran past its deadline.` };
   }
   const isOutOfRetries = says(/backoff/i, 'retryLimit');
-  const failure = isOutOfRetries ? ownFailure(evidence) : undefined;
+  const failure = isOutOfRetries ? crashAtRetryLimit(evidence) : undefined;
   const [crashLoop] = cluesOf(evidence, 'crashLoop');
   if (isOutOfRetries && !failure && crashLoop) {
     const summary = `It kept failing until its ${job} ran out of retries.`;
@@ -169,7 +169,7 @@ function explain(search: Search, caller: ActorKind | undefined, byOwner: boolean
   if (caller === 'GarbageCollector') {
     return cascade() ?? { cause: 'OwnerDeleted', summary: 'Its owner was deleted.', facts: [], firm: true };
   }
-  // A Run knows which pods it stopped, so its suspension explains no other's deletion.
+  // A Run knows which pods it stopped, so its suspension does not explain the deletion of any other.
   const suspension =
     run && !run.stoppedFor
       ? undefined

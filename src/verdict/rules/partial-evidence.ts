@@ -106,10 +106,10 @@ function judgePartialCopy(
   const metadata = hidesDeletion(evidence)
     ? { ...pod.metadata, deletionTimestamp: UNKNOWN_TIME }
     : pod.metadata;
-  // The history takes every end for an unasked one, since the copy showed no deletion.
   // A table shows the container's reason in place of the pod's, so only a log or an Event tells of an eviction.
   const [pressure] = formOf(pod) === 'table' && isFinished(pod) ? cluesOf(evidence, 'pressure') : [];
   if (pressure) return judgeUnseen(evidence, undefined);
+  // The watch history is dropped. It takes every exit for an unasked one, since this copy showed no deletion.
   const completed = { ...evidence, pod: { ...pod, metadata }, watchHistory: undefined };
   const judgement = judgeListed(completed, judgeBareTarget(completed, judge(completed)));
   const { cause, actor, confidence, alternatives = [] } = judgement;
@@ -151,7 +151,7 @@ function judgeToldEnd(evidence: RelevantEvidence): Judgement | undefined {
   const clues = cluesOf(evidence, ...TOLD_ENDS.keys()).filter(
     ({ kind, about }) => about.kind !== 'Node' && (kind !== 'pullFailed' || !hasRun),
   );
-  // A program may get over an error, so any word on its end counts for more.
+  // A program may recover from an error that it logged, so any clue about how it ended counts for more.
   const hasLauncher = cluesOf(evidence, 'rankFailed', 'rankKilled', 'launcherStopped').length > 0;
   const clue =
     clues.findLast(({ kind }) => kind !== 'programError') ?? (hasLauncher ? undefined : clues.at(-1));
@@ -211,7 +211,7 @@ function withLogs(evidence: RelevantEvidence, judgement: Judgement): Judgement {
     : { ...judgement, facts };
 }
 
-/** `judge` takes a pod's copy for all that there is to know of it. */
+/** Calls `judge`, which assumes a whole copy of the pod, and corrects its answer if the copy is partial or missing. */
 export function judgeWhatShows(
   evidence: RelevantEvidence,
   judge: (evidence: RelevantEvidence) => Judgement,

@@ -4,12 +4,10 @@ import { PRIORITY_CUTOFF, REMOVAL_TAINTS, toleratesRemoval } from '../../api/tol
 import { type ActorKind, type Autoscaler, byActor, isAutoscaler } from '../actors.ts';
 import { factOf } from '../clues.ts';
 import type { Judgement } from '../evidence.ts';
-import { couldLeadTo, MINUTE } from '../timing.ts';
+import { couldLeadTo } from '../timing.ts';
 import { nodeOf } from './node-loss.ts';
-import { autoscalerMark } from './node-state.ts';
+import { autoscalerMark, DRAIN_REACH } from './node-state.ts';
 import { cluesOf, type RelevantEvidence } from './relevant-evidence.ts';
-
-const DRAIN_REACH = 60 * MINUTE;
 
 export interface Exposure {
   /** Completes "because …". */

@@ -13,6 +13,7 @@ import { judgeGivingWay } from './giving-way.ts';
 import { judgeNodeLoss, nodeOf } from './node-loss.ts';
 import {
   autoscalerMark,
+  DRAIN_REACH,
   evictingTaint,
   isOutageTaint,
   nodeRemoval,
@@ -25,7 +26,6 @@ import { cluesOf, type RelevantEvidence, requestsTo } from './relevant-evidence.
 
 /** Autoscalers announce an eviction once, and then retry it for minutes. */
 const EVICTION_REACH = 3 * MINUTE;
-const DRAIN_REACH = 60 * MINUTE;
 
 type StopReason = NonNullable<RunContext['stoppedFor']>;
 
@@ -197,7 +197,7 @@ export const UNSEEN_SUSPECTS: Alternative[] = [
   { cause: 'Deleted', reason: 'a person or a script' },
 ];
 
-/** The taint has no time, so it may have come after the deletion. */
+/** Karpenter is only a suspect, because its taint has no time and may have come after the deletion. */
 function deadlineSuspect({ node }: RelevantEvidence, { at }: Deletion): Alternative[] {
   const reason = "Karpenter was removing its node, and deletes any pod at the node's terminationGracePeriod";
   return autoscalerMark(node, at)?.by === 'Karpenter' ? [{ cause: 'ScaleDown', reason }] : [];

@@ -126,7 +126,7 @@ export function judgeUnseen(evidence: RelevantEvidence, stop: Judgement | undefi
       beganAt: pressure.at,
       confidence: 'Likely',
       actor: { kind: 'Kubelet' },
-      // Not each of them names the resource.
+      // Only some of these clues name the resource that was short.
       facts: [pressure, ...more.slice(-2)].map(factOf),
     };
   }
