@@ -273,8 +273,15 @@ describe('a group', () => {
     expect([fleet.status.failures, fleet.seconds]).toEqual([1, 5]);
   });
 
-  it('waits for one exclusion only, and then spends its retries', () => {
-    const fleet = new Fleet(group(), ONE_EACH, badNode('b', HOUR, 2)).play();
+  it.each([
+    ['', group().roles],
+    [
+      ', though an earlier role succeeds elsewhere in each attempt',
+      [role({ name: 'prepare' }), role({ replicas: 4, after: [{ role: 'prepare', state: 'Succeeded' }] })],
+    ],
+  ])('waits for one exclusion only, and then spends its retries%s', (_, roles) => {
+    const program: Program = (pod) => (pod.role === 'prepare' ? [0, 1] : badNode('b', HOUR, 2)(pod));
+    const fleet = new Fleet({ ...group(), roles }, ONE_EACH, program).play();
     expect(fleet.status).toMatchObject({
       phase: 'Failed',
       reason: 'FailureLimitExceeded',

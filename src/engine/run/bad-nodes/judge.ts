@@ -24,7 +24,7 @@ export function judgeNodes(spec: RunSpec, ledger: Ledger, before: Count, world: 
   );
   const situation: Situation = { spec, ledger, count, successes, world };
   for (const record of ledger.nodes) {
-    if (successes.some(({ node }) => node !== record.name)) record.noOtherNode = undefined;
+    if (hasFoundRoom(record, situation)) record.noOtherNode = undefined;
     if (record.excluded) review(record, record.excluded, situation);
     else if (!record.suspect && succeededThere(record, situation)) acquit(record, situation);
   }
@@ -35,6 +35,11 @@ export function judgeNodes(spec: RunSpec, ledger: Ledger, before: Count, world: 
   }
   ledger.nodes = worthKeeping(ledger.nodes);
   return count;
+}
+
+/** A group needs room for all its members, so one's success does not start another wait for a node that was excluded. */
+function hasFoundRoom({ name, times }: NodeRecord, { ledger, successes }: Situation): boolean {
+  return !(ledger.scope === 'Group' && times) && successes.some(({ node }) => node !== name);
 }
 
 function pursue(record: NodeRecord, situation: Situation): void {
