@@ -304,7 +304,11 @@ describe('stalls', () => {
       cause: 'Stalled',
       chargedTo: 'failures',
     });
-    expect(rig.status).toMatchObject({ succeeded: 3, failures: 1 });
+    expect(rig.status).toMatchObject({
+      succeeded: 3,
+      failures: 1,
+      recentHealing: [{ kind: 'Stalled', member: 'worker/3' }],
+    });
   });
 
   it('does not charge an index that had only just begun', async () => {
@@ -312,6 +316,7 @@ describe('stalls', () => {
     const kept = await rig.untilStopped();
     endAt(rig, 'worker-0-0', 1, 143, { kept });
     expect(rig.status).toMatchObject({ succeeded: 1, failures: 0, disruptions: 0 });
+    expect(rig.status.recentHealing[0].member).toBeUndefined();
   });
 });
 

@@ -1,5 +1,6 @@
 /** Takes pod endings into the ledger. Counting one advances its attempt or closes its index, so it counts once. */
 import { budgetOf } from '../../api/causes.ts';
+import { packOf } from '../../api/packs.ts';
 import { mainContainersOf } from '../../api/run.ts';
 import type { RunSpec } from '../../api/run-spec.ts';
 import { classify } from '../../verdict/classify.ts';
@@ -18,6 +19,7 @@ import { halveUnreported, isBlameless, keepFinished } from './packs/settle.ts';
 import { react } from './reactions.ts';
 import { countReclaim } from './reclaims.ts';
 import { attemptsOf, scopeOf } from './scopes/index.ts';
+import { withStalledIndex } from './stalls/findings.ts';
 import { noteDuration } from './stalls/stragglers.ts';
 import { type Tally, withLoss } from './tally.ts';
 import type { Count, CountedEnding, GiveUp, Member, World } from './world.ts';
@@ -117,6 +119,8 @@ class Counter {
     if (loss) scope.recordLoss(this.#ledger, member, loss, this.#world.now, () => chargeIndex(loss));
     else scope.recordSuccess(this.#ledger, member, this.#world.now);
     if (!loss) noteDuration(member, this.#world.now);
+    if (loss?.cause === 'Stalled' && packOf(member.pod))
+      this.count.tally = withStalledIndex(this.count.tally, member);
     entry.stopping.delete(index);
     if (this.#spec.retries.backoff.shared) this.#shareBackoff(loss);
   }

@@ -3,7 +3,8 @@ import { GROUP } from '../../../api/names.ts';
 import { INVALID_PATTERN, type LastProgress, type ProgressSpec } from '../../../api/run-progress.ts';
 import { plural } from '../../../util/text.ts';
 import { formatDuration, formatTime } from '../../../util/time.ts';
-import type { LogFindings, Obstacle } from '../world.ts';
+import type { Tally } from '../tally.ts';
+import type { LogFindings, Member, Obstacle } from '../world.ts';
 import { isBlind, isStalled, isUnusual, safeStallSeconds, type Silence } from './silence.ts';
 import type { Subject } from './subjects.ts';
 
@@ -98,6 +99,16 @@ function stallNews(observed: Observed, progress: ProgressSpec | undefined): stri
   const [first, second] = observed.subject.members;
   const last = observed.sign?.line ? ` The last sign of progress was "${observed.sign.line}".` : '';
   return `${stallSummary(observed, progress, `Pod ${first?.pod.metadata.name}`)} Holdfast stops ${second ? 'them' : 'it'}.${last}`;
+}
+
+/** Only a packed pod's ending shows which index hung. This adds it to the decision that `stallNews` worded. */
+export function withStalledIndex(tally: Tally, { pod, role, index }: Member): Tally {
+  const recentHealing = tally.recentHealing?.map((one) =>
+    one.kind === 'Stalled' && one.message.startsWith(`Pod ${pod.metadata.name} `)
+      ? { ...one, member: `${role.name}/${index}` }
+      : one,
+  );
+  return { ...tally, recentHealing };
 }
 
 /** `pod` names a subject that is one pod. */

@@ -36,15 +36,10 @@ export function watchPace({ spec, status }: Run, ledger: Ledger, count: Count, w
   for (const subject of logs?.stalled.size ? subjectsOf(spec, members, nodes) : []) {
     const message = logs?.stalled.get(subject.key);
     if (!message) continue;
-    // Which index of a packed pod hung shows only in its ending.
+    // A packed pod's index is added when the pod has ended.
     const [first, second] = subject.members;
-    tally = withHealing(
-      tally,
-      'Stalled',
-      message,
-      now,
-      first && !second && !packOf(first.pod) ? first : undefined,
-    );
+    const about = first && !second && !packOf(first.pod) ? first : undefined;
+    tally = withHealing(tally, 'Stalled', message, now, about);
     for (const { pod, entry, index } of subject.members) {
       entry.stalled.add(index);
       entry.stopping.add(index);
