@@ -237,8 +237,8 @@ it.each([
 });
 
 describe('a size that no node has', () => {
-  function waiting(largest: string, restartScope = 'Pod') {
-    const rig = kill(rigOf(main(memory('1Gi', '1Gi')), { restartScope }), 'worker-0-0');
+  function waiting(largest: string, restartScope = 'Pod', tolerations = []) {
+    const rig = kill(rigOf({ ...main(memory('1Gi', '1Gi')), tolerations }, { restartScope }), 'worker-0-0');
     rig.nodes.get('a').status.allocatable = { memory: largest };
     rig.setNode('b', 'True', [{ key: 'gpu', effect: 'NoSchedule' }]).nodes.get('b').status.allocatable = {
       memory: '1Ti',
@@ -252,6 +252,14 @@ describe('a size that no node has', () => {
     expect(resourcesOf(rig.wait(1), 'worker-0-2')).toEqual(memory('1800Mi', '1800Mi'));
     expect(kill(rig, 'worker-0-2').status).toMatchObject({ phase: 'Failed', failures: 2, disruptions: 0 });
     expect(told(rig).at(-1)).toContain('the largest node that it may use has 2000Mi');
+  });
+
+  it.each([
+    [{ key: 'gpu', operator: 'Exists' }, 'worker-0-1'],
+    [{ key: 'gpu', value: 'small' }, 'worker-0-2'],
+    [{ key: 'gpu', operator: 'Exists', effect: 'NoExecute' }, 'worker-0-2'],
+  ])('is waited for only if the pod tolerates the large node: %j', (toleration, pod) => {
+    expect(waiting('2000Mi', 'Pod', [toleration]).wait(600).live).toEqual([pod]);
   });
 
   it('is waited for if a node is only busy, until the user lowers the maximum', () => {

@@ -6,7 +6,7 @@ import type { Container, Manifest, OwnerReference, PodTemplate, Secret } from '.
 import { kueueMarks } from '../../api/kueue.ts';
 import { API_VERSION } from '../../api/names.ts';
 import type { RunManifest } from '../../api/run.ts';
-import { editList } from '../run/objects.ts';
+import { editList } from '../run/template-lists.ts';
 import { type DispatchRecord, runName } from './record.ts';
 
 /** Kubernetes' limit on the values of one Secret. */

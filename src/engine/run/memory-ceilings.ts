@@ -1,11 +1,12 @@
 /** When the cluster cannot give a raised size, pods get the most that it can. */
-import type { Node, PodSpec } from '../../api/kubernetes.ts';
+import type { Node, Taint } from '../../api/kubernetes.ts';
 import { parseQuantity } from '../../api/quantity.ts';
 import type { RunSpec } from '../../api/run-spec.ts';
 import { truncate } from '../../util/text.ts';
 import { withHealing } from './healing.ts';
 import { type Ledger, roleLedger } from './ledger.ts';
 import { describeContainer, givenTo, maxMemoryOf, memoryFor, mostFor, raisesOf } from './memory-sizes.ts';
+import { mayFit } from './node-fit.ts';
 import {
   formatMemory,
   MEBIBYTE,
@@ -67,23 +68,16 @@ function excessIn(refusal: string): Excess | undefined {
     .find((excess) => excess.asked > excess.allowed);
 }
 
-function mayHold({ metadata, spec }: Node, { nodeSelector = {}, tolerations = [] }: PodSpec): boolean {
-  // Kubernetes' own taints come and go with a node's health.
-  const lasting = spec?.taints?.filter(
-    ({ key, effect }) => effect !== 'PreferNoSchedule' && !key.startsWith('node.'),
-  );
-  return (
-    Object.entries(nodeSelector).every(([key, value]) => metadata.labels?.[key] === value) &&
-    (lasting ?? []).every((taint) => tolerations.some(({ key }) => (key || taint.key) === taint.key))
-  );
-}
+/** Kubernetes' own taints come and go with a node's health. */
+const lastingTaints = ({ spec }: Node): Taint[] =>
+  spec?.taints?.filter(({ key }) => !key.startsWith('node.')) ?? [];
 
 function excessOverNodes({ role }: Member, memory: PodMemory, world: World): Excess | undefined {
   const spec = withMemory(role.template.spec, memory);
   let largest = 0;
   for (const node of world.nodes.values()) {
     const bytes = parseQuantity((node.status?.allocatable ?? node.status?.capacity)?.['memory'] ?? 0);
-    if (bytes > largest && mayHold(node, spec)) largest = bytes;
+    if (bytes > largest && mayFit(spec, node, lastingTaints(node))) largest = bytes;
   }
   const [asked, allowed] = [(requestsOf(spec).get('memory') ?? 0) / 1000, largest * USABLE_SHARE];
   const reason = `the largest node that it may use has ${formatMemory(Math.floor(largest / MEBIBYTE) * MEBIBYTE)}`;

@@ -20,10 +20,11 @@ import { givenAnnotation } from './memory-sizes.ts';
 import { withLogFallback } from './log-fallback.ts';
 import { packed } from './packs/pod.ts';
 import { asLiteral } from './placeholder.ts';
-import { isList, memberKey, place } from './placement.ts';
+import { memberKey, place } from './placement.ts';
 import { withMemory } from './pod-memory.ts';
 import { SCOPES } from './scopes/index.ts';
 import { stamped } from './stamps.ts';
+import { editList } from './template-lists.ts';
 import type { PodPatch, Start } from './world.ts';
 
 type Variable = { name: string; value: string };
@@ -59,10 +60,6 @@ export function ownedBy(run: Run, name: string): Metadata & { name: string } {
     labels: ownerLabels(run),
     ownerReferences: [ownerReference(run)],
   };
-}
-
-export function editList<T>(list: T[] | null | undefined, edit: (items: T[]) => T[]): T[] | undefined {
-  return isList(list) ? edit(list ?? []) : (list ?? undefined);
 }
 
 export function buildPod(run: Run, start: Start, others: PodPatch[] = []): Manifest & { spec: PodSpec } {

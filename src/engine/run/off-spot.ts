@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { PodSpec } from '../../api/kubernetes.ts';
 import { SPOT_LABELS } from '../../verdict/rules/node-state.ts';
 
-type NodeAffinity = NonNullable<NonNullable<PodSpec['affinity']>['nodeAffinity']>;
+export type NodeAffinity = NonNullable<NonNullable<PodSpec['affinity']>['nodeAffinity']>;
 type Term = NonNullable<
   NodeAffinity['requiredDuringSchedulingIgnoredDuringExecution']
 >['nodeSelectorTerms'][number];
@@ -22,7 +22,7 @@ const REGULAR = /^(on.?demand|regular|standard|normal|false)$/i;
 const meansSpot = (key: string, value: string): boolean =>
   SPOT_VALUES.get(key)?.some((spot) => spot.toLowerCase() === String(value).toLowerCase()) ?? false;
 
-function asksForSpot({ key, operator, values }: Requirement): boolean {
+function rulesOutRegularNodes({ key, operator, values }: Requirement): boolean {
   if (!SPOT_VALUES.has(key)) return false;
   const listed = Array.isArray(values) ? values : [];
   if (operator === 'In') return listed.every((value) => meansSpot(key, value));
@@ -48,13 +48,13 @@ export function withoutSpotWishes(spec: PodSpec): PodSpec {
     requiredDuringSchedulingIgnoredDuringExecution: required && {
       nodeSelectorTerms: required.nodeSelectorTerms.map((term) => ({
         ...term,
-        matchExpressions: term.matchExpressions?.filter((one) => !asksForSpot(one)),
+        matchExpressions: term.matchExpressions?.filter((one) => !rulesOutRegularNodes(one)),
       })),
     },
     // Karpenter first tries to meet a preference as if it were required.
     preferredDuringSchedulingIgnoredDuringExecution:
       own?.preferredDuringSchedulingIgnoredDuringExecution?.filter(
-        ({ preference }) => !preference.matchExpressions?.some(asksForSpot),
+        ({ preference }) => !preference.matchExpressions?.some(rulesOutRegularNodes),
       ),
   };
   return {

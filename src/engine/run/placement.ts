@@ -1,5 +1,5 @@
 /** Which nodes a new pod should prefer or avoid. `place` adds all of Holdfast's node affinity. */
-import type { Metadata, Node, PodSpec } from '../../api/kubernetes.ts';
+import type { Metadata, Node, PodSpec, Taint } from '../../api/kubernetes.ts';
 import { ANNOTATIONS } from '../../api/names.ts';
 import {
   type AvoidMark,
@@ -10,9 +10,10 @@ import {
   NODE_UID_LABEL,
   restartMarks,
 } from '../../api/node-marks.ts';
-import { notSpot, type Requirement, withoutSpotWishes } from './off-spot.ts';
+import { isTolerated } from './node-fit.ts';
+import { type NodeAffinity, notSpot, type Requirement, withoutSpotWishes } from './off-spot.ts';
+import { isList } from './template-lists.ts';
 
-type NodeAffinity = NonNullable<NonNullable<PodSpec['affinity']>['nodeAffinity']>;
 type Required = NodeAffinity['requiredDuringSchedulingIgnoredDuringExecution'];
 type Preferred = NodeAffinity['preferredDuringSchedulingIgnoredDuringExecution'];
 type Term = NonNullable<Required>['nodeSelectorTerms'][number];
@@ -34,7 +35,7 @@ export interface Steering {
   /** The labels of those among them that protected pods may not use. */
   closed: string[];
   /** The nodes that an autoscaler has tainted. That steers every pod but one that tolerates the taint. */
-  tainted: { node: string; key: string }[];
+  tainted: { node: string; taint: Taint }[];
   /** The node that is kept for each member of a restarting Run, by `memberKey`. */
   kept: Map<string, string>;
 }
@@ -66,7 +67,7 @@ interface NodeHints {
   node: string;
   avoid?: AvoidMark;
   closed: string[];
-  taints: string[];
+  taints: Taint[];
   members: string[];
 }
 
@@ -77,7 +78,7 @@ function hintsOf(node: Node): NodeHints | null {
   const known = knownHints.get(node);
   if (known !== undefined) return known;
   const avoid = avoidMark(node);
-  const taints = (node.spec?.taints ?? []).map(({ key }) => key).filter((key) => AUTOSCALER_TAINTS.has(key));
+  const taints = (node.spec?.taints ?? []).filter(({ key }) => AUTOSCALER_TAINTS.has(key));
   const members = restartMarks(node).flatMap(({ uid, members: its }) =>
     its.map(({ role, index }) => memberKey(uid, role, index)),
   );
@@ -106,30 +107,20 @@ export function steeringOf(nodes: ReadonlyMap<string, Node>): Steering | undefin
   return {
     avoided: avoided.map(({ node }) => node),
     closed: avoided.flatMap(({ closed }) => closed),
-    tainted: hinted.flatMap(({ node, taints }) => taints.map((key) => ({ node, key }))),
+    tainted: hinted.flatMap(({ node, taints }) => taints.map((taint) => ({ node, taint }))),
     kept: new Map(hinted.flatMap(({ node, members }) => members.map((member) => [member, node] as const))),
   };
 }
-
-/** Unset counts too. A malformed list in a template is left as it is, for the API server to refuse by name. */
-export const isList = (value: unknown): boolean =>
-  value === undefined || value === null || (Array.isArray(value) && value.every(Boolean));
 
 /** Kubernetes allows one name in each requirement on a field. */
 const byName = (operator: 'In' | 'NotIn', nodes: string[]): Term => ({
   matchFields: nodes.map((node) => ({ key: 'metadata.name', operator, values: [node] })),
 });
 
-export const tolerates = (tolerations: PodSpec['tolerations'], taint: string): boolean =>
-  Array.isArray(tolerations) && tolerations.some((one) => one && (one.key || taint) === taint);
-
-function preferencesOf(
-  { tolerations }: PodSpec,
-  { steering, member = '', failedOn, sentTo }: Placement,
-): Term[] {
+function preferencesOf(spec: PodSpec, { steering, member = '', failedOn, sentTo }: Placement): Term[] {
   if (sentTo) return [byName('In', [sentTo])];
   const tainted =
-    steering?.tainted.filter(({ key }) => tolerates(tolerations, key)).map(({ node }) => node) ?? [];
+    steering?.tainted.filter(({ taint }) => isTolerated(taint, spec)).map(({ node }) => node) ?? [];
   const avoided = [...new Set([...(steering?.avoided ?? []), ...tainted.slice(0, MAX_AVOIDED)])];
   const kept = steering?.kept.get(member);
   return [

@@ -2,7 +2,7 @@
 import { containerNamed } from '../../api/container-restart.ts';
 import type { Container, PodSpec } from '../../api/kubernetes.ts';
 import { parseQuantity } from '../../api/quantity.ts';
-import { isList } from './placement.ts';
+import { isList } from './template-lists.ts';
 
 /** Stands for the pod-level resources where a container's name is expected. */
 export const WHOLE_POD = '(pod)';

@@ -1,11 +1,12 @@
 /** Whether a node's failures stand out, and what the Run's other pods say about them. Nothing here changes the ledger. */
-import { type Node, type Pod, podCondition, type PodSpec } from '../../../api/kubernetes.ts';
+import { type Node, type Pod, podCondition } from '../../../api/kubernetes.ts';
 import type { RunSpec } from '../../../api/run-spec.ts';
 import { parseTime } from '../../../util/time.ts';
 import type { Ledger } from '../ledger.ts';
 import { ranSeconds } from '../loss.ts';
+import { mayFit } from '../node-fit.ts';
 import { stateOf } from '../nodes.ts';
-import { isPinned, keptOffBy, tolerates } from '../placement.ts';
+import { isPinned, keptOffBy } from '../placement.ts';
 import type { PodInfo } from '../pod-info.ts';
 import { doneIndexes } from '../scopes/index.ts';
 import type { Count, Member, World } from '../world.ts';
@@ -89,22 +90,14 @@ function keepsFailing(record: NodeRecord, situation: Situation): boolean {
   if (isGroup(situation)) return strikes.some(({ outlived }) => outlived !== undefined);
   // A node that fails pods at once is always the emptiest, so it may have been given all of them.
   const isSpare = (node: Node): boolean =>
-    node.metadata.name !== record.name && templates.every((template) => mayHost(node, template));
+    node.metadata.name !== record.name &&
+    !node.spec?.unschedulable &&
+    stateOf(node).state === 'Ready' &&
+    templates.every((template) => mayFit(template, node));
   if (spread >= STRIKES && [...situation.world.nodes.values()].some(isSpare)) return true;
   const placed = [...peersOf(record, situation).map(({ info }) => info), ...situation.successes];
   const worksThere = spread === 1 && placed.some((info) => isOtherIndexThere(record, info));
   return !worksThere && placed.some(({ node }) => node && node !== record.name);
-}
-
-/** A rough test, which saves a trial that is plainly hopeless. The scheduler has the last word. */
-function mayHost(node: Node, { nodeSelector, tolerations }: PodSpec): boolean {
-  const { taints = [], unschedulable } = node.spec ?? {};
-  return (
-    !unschedulable &&
-    stateOf(node).state === 'Ready' &&
-    taints.every(({ key, effect }) => effect === 'PreferNoSchedule' || tolerates(tolerations, key)) &&
-    Object.entries(nodeSelector ?? {}).every(([key, value]) => node.metadata.labels?.[key] === value)
-  );
 }
 
 const hasRole = ({ strikes }: NodeRecord, role: string): boolean =>

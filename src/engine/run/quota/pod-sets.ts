@@ -6,10 +6,10 @@ import { parseQuantity } from '../../../api/quantity.ts';
 import type { Role, RunSpec } from '../../../api/run-spec.ts';
 import { digest } from '../../../util/digest.ts';
 import { parseJson, unlessEmpty } from '../../../util/json.ts';
-import { editList } from '../objects.ts';
 import { avoidsSpot, notSpot, withoutSpotWishes } from '../off-spot.ts';
 import { requiring } from '../placement.ts';
 import { requestsOf, withMemory } from '../pod-memory.ts';
+import { editList } from '../template-lists.ts';
 import type { PodPatch, Quota, RoleNeed, Shape } from '../world.ts';
 
 const TOPOLOGY = `${KUEUE_GROUP}/podset-`;
