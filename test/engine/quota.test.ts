@@ -6,6 +6,7 @@ import { requestsOf } from '../../src/engine/run/pod-memory.ts';
 import { buildWorkload, jobWrite, ownWrite } from '../../src/engine/run/quota/workload.ts';
 import { mergePatch } from '../../src/util/merge-patch.ts';
 import { formatTime } from '../../src/util/time.ts';
+import { Random } from '../simulation/random.ts';
 import { role, template } from '../support/builders.ts';
 import {
   admitted,
@@ -302,8 +303,7 @@ describe('leaving spot', () => {
 it.each(Array.from({ length: 24 }, (_, seed) => seed))(
   'stays within its quota and finishes, with seed %i',
   (seed) => {
-    let state = seed + 1;
-    const below = (count: number) => (state = (state * 48_271) % 2_147_483_647) % count;
+    const random = new Random(seed);
     const restartScope = ['Pod', 'Group', 'ByRule'][seed % 3];
     const parallelism = restartScope === 'Group' ? undefined : 3;
     const retries = { failures: 99, memory: { max: '8Gi' }, backoff: { initialSeconds: 0 } };
@@ -318,10 +318,10 @@ it.each(Array.from({ length: 24 }, (_, seed) => seed))(
       () => isAdmitted() && rig.kueue(evicted),
       () => running()[0] && rig.startAll().kill(running().at(-1)),
       () => running()[0] && rig.exit(running()[0], 0).step(),
-      () => parallelism && rig.edit((spec) => (spec.roles[0].parallelism = 1 + below(4))),
-      () => rig.edit((spec) => (spec.suspend = below(4) === 0)),
+      () => parallelism && rig.edit((spec) => (spec.roles[0].parallelism = random.between(1, 4))),
+      () => rig.edit((spec) => (spec.suspend = random.chance(0.25))),
     ];
-    for (let move = 0; move < 40 && !rig.status.completionTime; move++) moves[below(moves.length)]();
+    for (let move = 0; move < 40 && !rig.status.completionTime; move++) random.pick(moves)();
     rig.edit((spec) => (spec.suspend = false));
     for (let round = 0; round < 30 && !rig.status.completionTime; round++) {
       rig.letStop();

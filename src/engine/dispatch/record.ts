@@ -9,6 +9,9 @@ import type { RunStatus } from '../../api/run-status.ts';
 import { parseJson, valueAt } from '../../util/json.ts';
 import { digest } from '../../util/digest.ts';
 
+/** Of a message's key. Depth mode's numbers are shorter. */
+const KEY_LENGTH = 16;
+
 const closure = z.object({
   as: z.enum(['Acknowledged', 'DeadLettered', 'Released', 'Dropped']),
   at: z.number(),
@@ -86,8 +89,6 @@ export function belongsTo(dispatcher: Dispatcher, run: RunSummary): run is Dispa
     (!!markedUid(run) && controllerOf(run)?.uid === dispatcher.metadata.uid);
   return !!record && isOwn && metadata.name === runName(dispatcher, record);
 }
-
-const KEY_LENGTH = 16;
 
 /** The content counts too, since a stream that is emptied and filled again can reuse an id for other work. */
 export function messageKey(dispatcher: Dispatcher, { id, content }: Delivery): string {

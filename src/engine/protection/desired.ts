@@ -5,11 +5,11 @@ import { controllerOf, isFinished, type Metadata, type Pod, podCondition } from 
 import { ANNOTATIONS, LABELS, RELEASED_BY_AGE } from '../../api/names.ts';
 import { KEPT_OFF } from '../../api/node-marks.ts';
 import type { RunSpec } from '../../api/run-spec.ts';
+import { nonEmptyAt } from '../../util/json.ts';
 import { parseTime } from '../../util/time.ts';
 import type { Owner } from '../../verdict/evidence.ts';
 import { annotationsFor, markChanges, theirValue } from './marks.ts';
 import type { Notice } from './notice.ts';
-import { nonEmptyAt } from '../../util/json.ts';
 
 export type Level = RunSpec['protection'];
 

@@ -1,4 +1,4 @@
-/** Adds up a Run's useful and lost time. A group's waits in the ledger until its attempt is over. */
+/** Adds up a Run's useful and lost time. A group's time is kept in the ledger until its attempt is over. */
 import { formatTime } from '../../util/time.ts';
 import { isExact, type PodTime, podTime, unsavedSeconds } from '../../verdict/account/pod-time.ts';
 import type { Ending, PodEvidence } from '../../verdict/evidence.ts';

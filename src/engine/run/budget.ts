@@ -36,6 +36,7 @@ function matches(rule: RetryRule, loss: Loss, before: Attempts): boolean {
   );
 }
 
+/** Whether the rule ends or suspends the work, rather than retrying it. */
 const stops = (rule: RetryRule | undefined): boolean =>
   rule !== undefined && rule.action !== 'Retry' && rule.action !== 'RetryFree';
 

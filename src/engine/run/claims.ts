@@ -39,6 +39,7 @@ export function claimsOf(run: Run): (pod: Pod) => Claim {
   };
 }
 
+/** Whether the Run counts the endings of a pod with this claim. */
 export const counts = (claim: Claim): boolean => claim === 'Own' || claim === 'Orphan';
 
 export function countedPods(run: Run, pods: Pod[]): Pod[] {

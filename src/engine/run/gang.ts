@@ -4,10 +4,10 @@ import { podCondition } from '../../api/kubernetes.ts';
 import { indexesOf, type Run } from '../../api/run.ts';
 import type { Role, RunSpec } from '../../api/run-spec.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
-import { type GangLedger, type Ledger, roleLedger } from './ledger.ts';
+import type { GangLedger, Ledger } from './ledger.ts';
 import { leastPods } from './packs/assign.ts';
 import { isAdmitted } from './role-order.ts';
-import { doneIndexes, isRestarting, scopeOf } from './scopes/index.ts';
+import { doneIndexes, isRestarting, openIndexes, scopeOf } from './scopes/index.ts';
 import { isDrained } from './work-queue.ts';
 import type { GangNeed, Member, Wait, World } from './world.ts';
 
@@ -21,9 +21,8 @@ export function gangNeed(spec: RunSpec, ledger: Ledger, ownerGone = false): Gang
   const roles = spec.roles
     .filter((role) => isAdmitted(ledger, role))
     .map((role) => {
-      const entry = roleLedger(ledger, role.name);
       const wanted = indexesOf(role);
-      const open = wanted.minus(doneIndexes(ledger, entry)).minus(entry.failed).size;
+      const open = openIndexes(ledger, role).size;
       closed += wanted.size - open;
       const most = leastPods(role, open);
       const least = Math.min(most, Math.max(0, (gang.minPerRole?.[role.name] ?? 0) - (wanted.size - open)));
@@ -63,11 +62,11 @@ export function watchGang(run: Run, ledger: Ledger, live: Member[], world: World
   const placedOf = (role: Role): number => placed.filter((member) => member.role === role).length;
   const allAdmitted = need.roles.length === spec.roles.length;
   // Outside a group, a member that has finished shows that they can work apart.
-  const worksApart =
+  const hasWorkedApart =
     !scopeOf(ledger).isGroup &&
     [...ledger.roles.values()].some((entry) => doneIndexes(ledger, entry).size > 0);
   if (
-    worksApart ||
+    hasWorkedApart ||
     (placed.length >= need.members && need.roles.every(({ role, least }) => placedOf(role) >= least))
   ) {
     Object.assign(gang, { whole: allAdmitted, tries: 0, notBefore: 0 });

@@ -39,6 +39,7 @@ function surplus(role: Role, live: Member[]): Member[] {
   const scaledDown = members.filter(isScaledDown);
   const excess = members.length - scaledDown.length - (role.parallelism ?? Infinity);
   if (excess <= 0) return scaledDown;
+  // A pod that has not started sorts as later than any date.
   const startOf = ({ pod }: Member): string =>
     pod.status?.phase === 'Running' ? (pod.status.startTime ?? '') : '9';
   const newestFirst = members

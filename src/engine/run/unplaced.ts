@@ -23,7 +23,7 @@ export function unplaced(live: Member[]): Member[] {
   return live.filter(({ info, entry, index }) => !info.node && !info.deleting && !entry.stopping.has(index));
 }
 
-/** No later than the Run's own limits, which would replace the pod with another like it. */
+/** How long such a pod may wait. The Run's own limits cap it, since they would only replace the pod with one like it. */
 export function patienceOf({ deadlines, retries: { rules = [] } }: RunSpec): number {
   const limits = rules.map(({ pendingSeconds }) => pendingSeconds ?? Infinity);
   return Math.min(PATIENCE_SECONDS, deadlines.startSeconds, ...limits) * 1000;
@@ -41,7 +41,7 @@ export function stopUnplaced(ledger: Ledger, { entry, index }: Member): void {
 export const isOffSpot = ({ pod }: Member): boolean =>
   pod.metadata.annotations?.[ANNOTATIONS.offSpot] !== undefined;
 
-/** The user never asked for a pod like this one, so a wait says who did. */
+/** If a waiting pod has more memory or keeps off spot, which its template does not show, the message says so. */
 export function withHealingDetail(
   waiting: Obstacle | undefined,
   spec: RunSpec,

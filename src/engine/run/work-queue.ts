@@ -13,7 +13,7 @@ export function isDrained({ completion }: RunSpec, ledger: Ledger): boolean {
   );
 }
 
-/** The workers that the cluster, a suspension or a memory limit that is being raised cut short. Their items are unfinished, so they run again. */
+/** The workers whose items are unfinished, so they run again: disrupted, suspended, or about to get more memory. */
 export function interruptedWorkers(role: Role, ledger: Ledger): IndexSet {
   const entry = roleLedger(ledger, role.name);
   const indexes = new IndexSet();

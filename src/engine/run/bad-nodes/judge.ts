@@ -13,7 +13,7 @@ import { podInfoOf } from '../pod-info.ts';
 import { scopeOf } from '../scopes/index.ts';
 import type { Count, World } from '../world.ts';
 import { BOUNDS, evidenceOf, isKeptOff, type NodeRecord, type Slot, spreadOf } from './record.ts';
-import { type Situation, succeededThere, suspectsOf, test } from './suspicion.ts';
+import { type Situation, succeededThere, suspectsOf, trialOf } from './suspicion.ts';
 
 /** Changes `ledger`. */
 export function judgeNodes(spec: RunSpec, ledger: Ledger, before: Count, world: World): Count {
@@ -25,12 +25,12 @@ export function judgeNodes(spec: RunSpec, ledger: Ledger, before: Count, world: 
   const situation: Situation = { spec, ledger, count, successes, world };
   for (const record of ledger.nodes) {
     if (hasFoundRoom(record, situation)) record.noOtherNode = undefined;
-    if (record.excluded) review(record, record.excluded, situation);
+    if (record.excluded) reviewExclusion(record, record.excluded, situation);
     else if (!record.suspect && succeededThere(record, situation)) acquit(record, situation);
   }
   const suspects = suspectsOf(situation);
   for (const record of ledger.nodes) {
-    if (suspects.includes(record)) pursue(record, situation);
+    if (suspects.includes(record)) judgeSuspect(record, situation);
     else if (!record.excluded) dropSuspicion(record, situation);
   }
   ledger.nodes = worthKeeping(ledger.nodes);
@@ -42,13 +42,13 @@ function hasFoundRoom({ name, times }: NodeRecord, { ledger, successes }: Situat
   return !(ledger.scope === 'Group' && times) && successes.some(({ node }) => node !== name);
 }
 
-function pursue(record: NodeRecord, situation: Situation): void {
+function judgeSuspect(record: NodeRecord, situation: Situation): void {
   const { ledger, count } = situation;
   const failedAgain = count.endings.some(({ evidence }) => evidence.pod.spec.nodeName === record.name);
-  // The retries elsewhere are the test, so they do not wait.
+  // The retries elsewhere show whether the node is at fault, so they skip the shared backoff.
   if (ledger.backoff && (failedAgain || !record.suspect)) ledger.backoff.notBefore = 0;
   record.suspect = true;
-  const finding = test(record, situation);
+  const finding = trialOf(record, situation);
   if (finding.verdict === 'Open') {
     count.wakeAt = Math.min(count.wakeAt, finding.wakeAt);
   } else if (finding.verdict === 'Bad') {
@@ -81,8 +81,8 @@ function exclude(record: NodeRecord, proof: string, situation: Situation): void 
   count.tally = withHealing(count.tally, 'NodeExcluded', message, world.now);
 }
 
-/** Pods that were on the node already may still fail there. */
-function review(
+/** Excuses the late failures of pods that were on the node already, and ends the exclusion when it no longer holds. */
+function reviewExclusion(
   record: NodeRecord,
   { until, uid }: NonNullable<NodeRecord['excluded']>,
   situation: Situation,

@@ -76,6 +76,7 @@ function failureRate({ ledger, count: { tally, live } }: Situation, apart: NodeR
   return failed / (failed + fine);
 }
 
+/** Whether the node has failed enough pods, and a trial on another node seems possible. */
 function keepsFailing(record: NodeRecord, situation: Situation): boolean {
   const { spec, count } = situation;
   const [strikes, spread] = [evidenceOf(record), spreadOf(record)];
@@ -122,7 +123,7 @@ export type Finding =
   | { verdict: 'Open'; wakeAt: number };
 
 /** What has become of the pods that keep off a suspect. */
-export function test(record: NodeRecord, situation: Situation): Finding {
+export function trialOf(record: NodeRecord, situation: Situation): Finding {
   const { successes, world } = situation;
   const [strikes, isOneIndex] = [evidenceOf(record), spreadOf(record) === 1];
   const peers = peersOf(record, situation);
@@ -153,6 +154,7 @@ export function test(record: NodeRecord, situation: Situation): Finding {
     Infinity,
   );
   if (world.now < stuckAt) return { verdict: 'Open', wakeAt: Math.min(badAt, dueAt(there), stuckAt) };
+  // No trial is possible. That several ranks each failed there well before their peers is proof enough.
   const isPlain = !isOneIndex && strikes.filter(({ outlived }) => outlived).length > strikes.length / 2;
   return isPlain ? { verdict: 'Bad', proof: 'ran on' } : { verdict: 'NoOtherNode' };
 }

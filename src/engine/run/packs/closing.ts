@@ -1,4 +1,4 @@
-/** A packed pod reports only when it ends, and a Run's ending is final. So a Run that fails stops them first. */
+/** A packed pod reports only when it ends, and a Run's ending is final. So a failing Run stops such pods first. */
 import { packOf } from '../../../api/packs.ts';
 import type { Run } from '../../../api/run.ts';
 import { plural } from '../../../util/text.ts';

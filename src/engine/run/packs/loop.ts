@@ -60,7 +60,7 @@ for hf_index in ${indexes.join(' ')}; do${hasInputs ? '\n  hf_input=$1; shift' :
   [ "$hf_code$hf_told" = 0 ] || break
 done`;
 
-/** The last index's own message follows the report. A failure without one leaves both to the end of the log. */
+/** Writes the report and the last index's own message. After a failure with no message, the log's end carries both. */
 const finish = ({ fallsBackToLog, acceptExitZeroOnStop }: Loop): string => `
 hf_own=
 while [ "\${#hf_own}" -lt ${OWN_BYTES} ] && { IFS= read -r hf_line || [ -n "$hf_line" ]; }; do

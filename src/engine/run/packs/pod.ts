@@ -20,7 +20,7 @@ const INPUT_BYTES = 65_536;
 const FEW_CONTAINERS = 4;
 const REFERENCE = /(\$\$|\$\([^)]*\))/;
 
-/** Splits text at its references to `changing` variables. One to a `later` variable stays text, as the kubelet leaves it. */
+/** Splits text where it refers to a `changing` variable. A reference to one that is defined `later` stays plain text. */
 function wordOf(text: string, changing: Set<string>, later = new Set<string>()): Word {
   const word: Word = [];
   let plain = '';

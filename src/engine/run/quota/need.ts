@@ -7,12 +7,12 @@ import { type Ledger, roleLedger } from '../ledger.ts';
 import { largestMemoryFor, memoryFor, raisesOf } from '../memory-sizes.ts';
 import { keepsOffSpot } from '../reclaims.ts';
 import { isAdmitted } from '../role-order.ts';
-import { doneIndexes } from '../scopes/index.ts';
+import { openIndexes } from '../scopes/index.ts';
 import { interruptedWorkers, isDrained } from '../work-queue.ts';
 import type { Member, RoleNeed, Shape } from '../world.ts';
 
 /** No pod waits for another, so one index can wait for more quota while the others go on. */
-export function worksApart({ roles, restartScope, gang, framework }: RunSpec): boolean {
+export function mayHoldIndexesBack({ roles, restartScope, gang, framework }: RunSpec): boolean {
   return roles.length === 1 && restartScope === 'Pod' && !gang && !framework;
 }
 
@@ -32,11 +32,10 @@ export function unusualIndexes(spec: RunSpec, ledger: Ledger, { name }: Role): I
 
 /** `live` are the members that have not finished. */
 export function needOf(spec: RunSpec, ledger: Ledger, role: Role, live: Member[]): RoleNeed {
-  const entry = roleLedger(ledger, role.name);
   const own = live.filter((member) => member.role === role);
   const all = indexesOf(role);
   const atOnce = podsAtOnce(role, all.size);
-  const open = all.minus(doneIndexes(ledger, entry)).minus(entry.failed).size;
+  const open = openIndexes(ledger, role).size;
   const left = isDrained(spec, ledger) ? own.length + interruptedWorkers(role, ledger).size : open;
   // Quota that was returned cannot be taken back, and under the other scopes a restart reopens what is done.
   const count = spec.restartScope === 'Pod' ? Math.min(atOnce, left) : atOnce;
@@ -50,7 +49,7 @@ export function needOf(spec: RunSpec, ledger: Ledger, role: Role, live: Member[]
     offSpot: usual.offSpot || unusual.some((index) => keepsOffSpot(spec, ledger, role.name, index)),
   };
   return {
-    ...(worksApart(spec) && open - unusual.length >= count ? usual : largest),
+    ...(mayHoldIndexesBack(spec) && open - unusual.length >= count ? usual : largest),
     role,
     count,
     busy: own.length,

@@ -9,7 +9,7 @@ import type { Ledger } from '../ledger.ts';
 import { partitionPods } from '../members.ts';
 import { avoidsSpot } from '../off-spot.ts';
 import type { Wait, PodPatch, Quota, RoleNeed, Shape, Standing, Withdrawal, World } from '../world.ts';
-import { needOf, shapeOf, unusualIndexes, worksApart } from './need.ts';
+import { needOf, shapeOf, unusualIndexes, mayHoldIndexesBack } from './need.ts';
 import {
   admissionPatch,
   countOf,
@@ -43,6 +43,7 @@ function lackOf(spec: RunSpec, needs: RoleNeed[], quota: Quota, workload: Worklo
   );
 }
 
+/** What a pod of this shape needs and the pod set does not cover. */
 function misfit(shape: Shape, { role, offSpot }: RoleNeed, { template }: PodSet): Standing['lacks'] {
   if (shape.memory && memoryNeeded(role, shape) > memoryCharged(template.spec)) return LACKS.memory;
   if (!avoidsSpot(template.spec)) return shape.offSpot ? LACKS.nodes : undefined;
@@ -113,7 +114,7 @@ export function standingOf(spec: RunSpec, ledger: Ledger, world: World): Standin
     const stopsPods = idle || (!quota.unknown && Boolean(holdsQuota));
     return { ...known, obstacle: { ...why, ...problem }, stopsPods };
   }
-  if (lacks && (idle || lacks === LACKS.spec || !worksApart(spec)))
+  if (lacks && (idle || lacks === LACKS.spec || !mayHoldIndexesBack(spec)))
     return { ...known, obstacle: { ...askingAgain(quota, lacks), ...problem }, stopsPods: true };
   const missing = quota.ofJob ? undefined : flavorsOf(workload).find((name) => !quota.flavors.has(name));
   const message = `Kueue has admitted it with the ResourceFlavor ${missing}, which Holdfast cannot find.`;
@@ -136,7 +137,7 @@ export function allowanceOf(spec: RunSpec, ledger: Ledger, role: Role, standing?
   const [need, podSet] = [needs.find((one) => one.role === role), workload && podSetOf(workload, role)];
   if (obstacle || !workload || !need || !podSet) return { count: 0, held };
   const fits = (index?: number): boolean => !misfit(shapeOf(spec, ledger, role, index), need, podSet);
-  if (worksApart(spec))
+  if (mayHoldIndexesBack(spec))
     for (const index of unusualIndexes(spec, ledger, role)) if (!fits(index)) held.add(index);
   return {
     count: quota.ofJob ? podSet.count : countOf(workload, podSet),

@@ -89,13 +89,9 @@ function conditionsAfter({ status }: Workload, changes: Change[], now: number): 
 
 function podsReady({ status }: Workload, ready: boolean): Change {
   const old = status?.conditions?.find(({ type }) => type === 'PodsReady')?.reason ?? 'WaitForStart';
-  const reason = ready
-    ? /Recover/.test(old)
-      ? 'Recovered'
-      : 'Started'
-    : old === 'WaitForStart'
-      ? old
-      : 'WaitForRecovery';
+  const whenReady = old.includes('Recover') ? 'Recovered' : 'Started';
+  const untilReady = old === 'WaitForStart' ? old : 'WaitForRecovery';
+  const reason = ready ? whenReady : untilReady;
   const message = ready ? 'Its pods are ready.' : 'Not all of its pods are ready.';
   return ['PodsReady', ready, { reason, message }];
 }

@@ -17,7 +17,7 @@ import type { Count, Member, World } from '../world.ts';
 import { POD_SCOPE } from './pod.ts';
 import type { RestartScope } from './scope.ts';
 
-/** How much later than a peer's kubelet that of the lost member may report. Once it is stopped, its exit proves nothing. */
+/** When a member says that it lost a peer, that peer gets this long to report its own exit before it is told to stop. */
 const REPORT_WAIT = 3000;
 
 export const GROUP_SCOPE: RestartScope = {

@@ -1,5 +1,7 @@
+import { indexesOf } from '../../../api/run.ts';
+import type { Role } from '../../../api/run-spec.ts';
 import type { IndexSet } from '../../../util/index-set.ts';
-import type { Attempts, Ledger, RoleLedger } from '../ledger.ts';
+import { type Attempts, type Ledger, type RoleLedger, roleLedger } from '../ledger.ts';
 import { BY_RULE_SCOPE } from './by-rule.ts';
 import { GROUP_SCOPE } from './group.ts';
 import { POD_SCOPE } from './pod.ts';
@@ -18,6 +20,12 @@ export const attemptsOf = (ledger: Ledger, entry: RoleLedger, index: number): Re
   scopeOf(ledger).attemptsOf(ledger, entry, index);
 
 export const doneIndexes = (ledger: Ledger, entry: RoleLedger): IndexSet => scopeOf(ledger).done(entry);
+
+/** The role's indexes that are neither done nor given up on. */
+export function openIndexes(ledger: Ledger, role: Role): IndexSet {
+  const entry = roleLedger(ledger, role.name);
+  return indexesOf(role).minus(doneIndexes(ledger, entry)).minus(entry.failed);
+}
 
 /** Of one role, or of any. */
 export function isRestarting(ledger: Ledger, entry?: RoleLedger): boolean {

@@ -1,14 +1,14 @@
 /** Whose silence is measured: each pod's, or that of all of a Run's pods where they work together. */
 import type { Node, Pod } from '../../../api/kubernetes.ts';
 import { isPacked } from '../../../api/packs.ts';
-import { indexesOf, mainContainersOf } from '../../../api/run.ts';
+import { mainContainersOf } from '../../../api/run.ts';
 import type { RunSpec } from '../../../api/run-spec.ts';
 import { digest } from '../../../util/digest.ts';
 import { type Ledger, roleLedger } from '../ledger.ts';
 import { stateOf } from '../nodes.ts';
 import { leastPods } from '../packs/assign.ts';
 import { isAdmitted } from '../role-order.ts';
-import { doneIndexes, isRestarting } from '../scopes/index.ts';
+import { isRestarting, openIndexes } from '../scopes/index.ts';
 import { isDrained } from '../work-queue.ts';
 import type { Member } from '../world.ts';
 
@@ -36,7 +36,7 @@ export function watchedMembers(spec: RunSpec, ledger: Ledger, live: Member[], ow
   const startsMore = !ownerGone && !isDrained(spec, ledger);
   const isWhole = spec.roles.every((role) => {
     const entry = roleLedger(ledger, role.name);
-    const open = indexesOf(role).minus(doneIndexes(ledger, entry)).minus(entry.failed).size;
+    const open = openIndexes(ledger, role).size;
     const expected = startsMore && isAdmitted(ledger, role) ? leastPods(role, open) : 0;
     return entry.stopping.size === 0 && live.filter((member) => member.role === role).length >= expected;
   });
