@@ -265,15 +265,13 @@ describeCluster('an installation', () => {
     await stage.evict(pod, await actingAs(cluster, KARPENTER, onTestFinished));
     await stage.exit(pod, 143);
     await stage.incident(pod, { cause: 'ScaleDown', actor: { username: KARPENTER } });
-    await eventually(async () =>
-      (await requests()).some(
-        ({ verb, resource }) => resource === 'dailytotals' && /create|patch/.test(verb),
-      ),
-    );
-    const writes = (await requests()).filter(({ verb }) => !['get', 'list', 'watch'].includes(verb));
-    expect(new Set(writes.map(({ resource }) => resource))).toEqual(
-      new Set(['incidents', 'dailytotals', 'leases', 'validatingwebhookconfigurations']),
-    );
+    // A request is audited only after its write can be seen.
+    await eventually(requests, (all) => {
+      const writes = all.filter(({ verb }) => !['get', 'list', 'watch'].includes(verb));
+      expect(new Set(writes.map(({ resource }) => resource))).toEqual(
+        new Set(['incidents', 'dailytotals', 'leases', 'validatingwebhookconfigurations']),
+      );
+    });
     await expectRights(OPERATOR_ACCOUNT, { [`patch pods ${stage.namespace}`]: false, 'patch nodes': false });
   });
 });

@@ -59,7 +59,7 @@ describeCluster('holdfast uninstall', () => {
     const job = await api.create(kinds.JOBS, { metadata: stage.ref('adopted'), spec: managed });
     const isAdopted = job.spec.managedBy !== undefined;
     if (isAdopted) await stage.status({ active: 1 }, 'adopted');
-    const cron = { schedule: '0 0 1 1 *', jobTemplate: { spec: managed } };
+    const cron = { schedule: '@daily', suspend: true, jobTemplate: { spec: managed } };
     await stage.kubectl(['create', '-f', '-'], {
       apiVersion: 'batch/v1',
       kind: 'CronJob',
