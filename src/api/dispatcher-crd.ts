@@ -3,7 +3,7 @@ import { DISPATCHER_RULES } from './dispatcher.ts';
 import { dispatcherSpecSchema } from './dispatcher-spec.ts';
 import { dispatcherStatusSchema } from './dispatcher-status.ts';
 import type { Manifest } from './kubernetes.ts';
-import { SPEC_RULES } from './run-rules.ts';
+import { SPEC_VALIDATIONS } from './run-rules.ts';
 import { QUEUE_SOURCES } from './queue-sources.ts';
 
 /** A message can be acknowledged only in the queue that it came from. */
@@ -19,9 +19,7 @@ function sameQueue(): string {
 function specSchema(): OpenApiSchema {
   const spec = openApiSchema(dispatcherSpecSchema.describe('Which queue to read, and what to run for it.'));
   const run = spec.properties?.['run'] ?? {};
-  run['x-kubernetes-validations'] = SPEC_RULES.flatMap(({ cel, message }) =>
-    cel ? [{ rule: cel, message }] : [],
-  );
+  run['x-kubernetes-validations'] = SPEC_VALIDATIONS;
   spec['x-kubernetes-validations'] = [
     ...DISPATCHER_RULES.map(({ cel, message }) => ({ rule: cel, message })),
     { rule: 'self.mode == oldSelf.mode', message: 'mode cannot be changed' },

@@ -1,4 +1,4 @@
-/** What the queue drivers and the Dispatcher's decisions both speak of. */
+/** The types that the queue drivers and the Dispatcher's decisions share. */
 
 /** The files that a Run's pods get. A driver can rebuild the message from them. */
 export interface Content {

@@ -96,7 +96,7 @@ export const JOB_KINDS: JobKind[] = [
     memberLabels: ['volcano.sh/task-spec', 'volcano.sh/task-index'],
     recounts: true,
   }),
-  // The word kubeflow names these two for good. With more, an upgrade would take kinds that were left to Kubeflow.
+  // `--adopt kubeflow` must always mean just these two, or an upgrade would take kinds that were left to Kubeflow.
   kubeflow('TFJob', 'tfReplicaSpecs', { adoptWords: ['tfjob', 'kubeflow'] }),
   kubeflow('PyTorchJob', 'pytorchReplicaSpecs', {
     adoptWords: ['pytorchjob', 'kubeflow'],
@@ -137,7 +137,7 @@ export const JOB_KINDS: JobKind[] = [
   namespacedKind('workload.codeflare.dev/v1beta2', 'AppWrapper', { shortNames: ['aw'], wraps: true }),
 ];
 
-/** A row in each version that it may be served in. */
+/** One copy of the row for each API version that a cluster may serve it in. */
 export const versionsOf = <Row extends Pick<JobKind, 'apiVersion' | 'olderVersion'>>(row: Row): Row[] =>
   row.olderVersion ? [row, { ...row, apiVersion: row.olderVersion }] : [row];
 
@@ -194,8 +194,8 @@ export const kindNameOf = (type: Typed): string => jobKindOf(type)?.title ?? typ
 export const recountsProgress = (owner?: Typed): boolean => jobKindOf(owner)?.recounts === true;
 
 /**
- * A Job's controller, if that has to see the Job fail, as a JobSet does to restart its group. One of an unknown kind
- * is taken to, unless the Job's own label asks for Holdfast.
+ * A Job's controller, if that has to see the Job fail, as a JobSet does to restart its group. A controller of an
+ * unknown kind is assumed to need that, unless the Job's own label asks for Holdfast.
  */
 export function ownerActingOnFailure(job: { metadata: Metadata }): OwnerReference | undefined {
   const owner = controllerOf(job);

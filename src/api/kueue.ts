@@ -91,7 +91,10 @@ export function kueueMarks(marks: Record<string, string> = {}): Record<string, s
   return Object.fromEntries(Object.entries(marks).filter(([key]) => key.includes(`${KUEUE_GROUP}/`)));
 }
 
-/** Of an adopted job, with its own owners. Kueue may also manage jobs that name no queue, and then marks their templates. */
+/**
+ * Whether Kueue queues an adopted job. `jobs` are the job and its owners. Kueue may also manage jobs that name no
+ * queue, and then marks their templates.
+ */
 export function isAdmittedByKueue(jobs: (Metadata | undefined)[], template: Metadata | undefined): boolean {
   return (
     jobs.some((job) => job?.labels?.[KUEUE_QUEUE] !== undefined) ||

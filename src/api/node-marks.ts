@@ -64,6 +64,7 @@ export const restartMarks = (node: Marked): RestartMark[] =>
 export const heldMark = (node: Marked): HeldMark | undefined => read(node, NODE_MARKS.held, heldSchema);
 export const avoidMark = (node: Marked): AvoidMark | undefined => read(node, NODE_MARKS.avoid, avoidSchema);
 
+/** Whether the node carries its own UID as a label. */
 export const isLabelled = ({ metadata }: Marked): boolean =>
   metadata?.uid !== undefined && metadata.labels?.[NODE_UID_LABEL] === metadata.uid;
 

@@ -1,7 +1,9 @@
 /** The labels by which clouds and autoscalers say which set of like nodes a node belongs to. */
 import type { Node } from './kubernetes.ts';
 
-export const KARPENTER_POOL_LABELS = ['karpenter.sh/nodepool', 'karpenter.sh/provisioner-name'];
+export const NODE_POOL_LABEL = 'karpenter.sh/nodepool';
+export const CAPACITY_TYPE_LABEL = 'karpenter.sh/capacity-type';
+export const KARPENTER_POOL_LABELS = [NODE_POOL_LABEL, 'karpenter.sh/provisioner-name'];
 
 export const NODE_GROUP_LABELS = [
   'eks.amazonaws.com/nodegroup',

@@ -42,7 +42,7 @@ export function runOf(object: Owned): OwnerReference | undefined {
   return name && uid ? { ...RUN, name, uid } : undefined;
 }
 
-/** What stands between a pod and its controller in a chain of owners: the Run, where the controller is its job. */
+/** An adopted job controls its pods directly. This gives their Run, so that a chain of owners can still include it. */
 export function runsBelowController(pod: Owned): OwnerReference[] {
   const [run, owner] = [runOf(pod), controllerOf(pod)];
   const isLeftBehind = !owner && pod.metadata.labels?.[LABELS.settled] !== undefined;

@@ -7,7 +7,7 @@ import {
   type Validation,
 } from './crd.ts';
 import type { Manifest } from './kubernetes.ts';
-import { SPEC_RULES } from './run-rules.ts';
+import { SPEC_VALIDATIONS } from './run-rules.ts';
 import { runSpecSchema } from './run-spec.ts';
 import { runStatusSchema } from './run-status.ts';
 
@@ -34,7 +34,7 @@ function specSchema(): OpenApiSchema {
     },
   ];
   spec['x-kubernetes-validations'] = [
-    ...SPEC_RULES.flatMap(({ cel, message }) => (cel ? [{ rule: cel, message }] : [])),
+    ...SPEC_VALIDATIONS,
     ...immutability(spec, [
       'roles',
       'retries',

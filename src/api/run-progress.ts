@@ -53,7 +53,7 @@ export type LastProgress = z.output<typeof lastProgressSchema>;
 export const PACE_CONDITIONS = ['Silent', 'Straggling', 'ProgressUnknown'] as const;
 export type PaceCondition = (typeof PACE_CONDITIONS)[number];
 
-/** What Holdfast writes on a pod before it stops it as stalled. It words the verdict; the ledger decides the charge. */
+/** What Holdfast writes on a pod before it stops it as stalled. The verdict quotes it, but only the ledger decides the charge. */
 export interface StallNote {
   summary?: string;
   /** The end of its own log. */

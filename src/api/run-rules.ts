@@ -214,6 +214,11 @@ export const SPEC_RULES: SpecRule[] = [
   ...PACK_RULES,
 ];
 
+/** The rules that the API server can check, in the form that a CRD takes. */
+export const SPEC_VALIDATIONS = SPEC_RULES.flatMap(({ cel, message }) =>
+  cel ? [{ rule: cel, message }] : [],
+);
+
 export function specProblems(spec: RunSpec): Problem[] {
   return SPEC_RULES.flatMap((rule) =>
     rule.offenders(spec).map((path) => ({ path: ['spec', ...path], message: rule.message })),

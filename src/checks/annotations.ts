@@ -12,12 +12,11 @@ import { groupBy } from '../util/grouping.ts';
 import { mapAt } from '../util/json.ts';
 
 export const { safeToEvict: SAFE_TO_EVICT, doNotDisrupt: DO_NOT_DISRUPT } = ANNOTATIONS;
-const SCALE_DOWN_DISABLED = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
 export const DO_NOT_EVICT = 'karpenter.sh/do-not-evict';
 export const DO_NOT_CONSOLIDATE = 'karpenter.sh/do-not-consolidate';
 
 export const POD_KEYS: string[] = [SAFE_TO_EVICT, DO_NOT_DISRUPT, DO_NOT_EVICT];
-export const NODE_KEYS: string[] = [SCALE_DOWN_DISABLED, DO_NOT_DISRUPT, DO_NOT_CONSOLIDATE];
+export const NODE_KEYS: string[] = [ANNOTATIONS.scaleDownDisabled, DO_NOT_DISRUPT, DO_NOT_CONSOLIDATE];
 const KEYS = [...new Set([...POD_KEYS, ...NODE_KEYS])];
 
 export function isDuration(value: unknown): boolean {
@@ -50,7 +49,7 @@ export function asksForProtection(key: string, value: unknown): boolean {
 
 const lastPart = (key: string): string => key.slice(key.lastIndexOf('/') + 1);
 
-/** The autoscaler's key that `key` is, or is a slip for. Another tool's key of the same name is neither. */
+/** The autoscaler's key that was meant, if `key` is one or misspells one. Another tool's key of that name is left alone. */
 function intendedKey(key: string): string | undefined {
   if (KEYS.includes(key)) return key;
   const prefix = key.slice(0, Math.max(0, key.lastIndexOf('/')));
@@ -121,7 +120,7 @@ function mentionsOfWorkload(workload: Workload): Mention[] {
 
 const found = new WeakMap<Inventory, Mention[]>();
 
-/** Remembered, since seven rules ask. */
+/** Cached, since many rules ask. */
 export function mentionsOf(inventory: Inventory): Mention[] {
   const on = (place: Mention['on'], kind: string, metadata: FieldPath): Mention[] =>
     inventory.all(kind).flatMap((object) => mentionsIn({ object, on: place, templates: [] }, metadata));

@@ -182,9 +182,9 @@ export function findingOf({ rule, severity, object, path, message, fix }: RuleHi
   };
 }
 
-const LOOK_AGAIN = 'Run holdfast check as someone who can list them.';
+const ASK_FOR_ACCESS = 'Run holdfast check as someone who can list them.';
 
-export const isBlindSpot = ({ fix }: Finding): boolean => fix === LOOK_AGAIN;
+export const isBlindSpot = ({ fix }: Finding): boolean => fix === ASK_FOR_ACCESS;
 
 /** A note from each rule that could not see all that it reads. */
 export function blindSpots({ unread }: Inventory, rules: Rule[] = RULES): Finding[] {
@@ -196,6 +196,6 @@ export function blindSpots({ unread }: Inventory, rules: Rule[] = RULES): Findin
     if (reasons.size === 0) return [];
     const gaps = [...reasons].map(([reason, kinds]) => `${someOf(kinds, 4)} (${reason})`);
     const message = `Not fully checked: could not list ${gaps.join('; ')}.`;
-    return [{ rule: name, severity: 'note', object: 'cluster', message, fix: LOOK_AGAIN }];
+    return [{ rule: name, severity: 'note', object: 'cluster', message, fix: ASK_FOR_ACCESS }];
   });
 }

@@ -46,6 +46,7 @@ export class Inventory {
   readonly objects: Manifest[];
   /** Unfinished workloads, but not those made by another, where a finding would only be repeated. */
   readonly workloads: Workload[];
+  /** The kinds that the user says are adopted, beside those that the operator's Deployment shows. */
   readonly assumed: string[];
   /** Volcano's and Kubeflow's, in any namespace. */
   readonly controllers: Controller[];

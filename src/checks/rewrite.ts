@@ -7,7 +7,7 @@ import type { FieldPath } from '../api/problems.ts';
 import { isRecord, omit, valueAt } from '../util/json.ts';
 import { type Reading, readText } from '../manifest/read.ts';
 import type { Edit } from './rule.ts';
-import { CONTAINERS, layoutOf, type Splice, spliceOf } from './splice.ts';
+import { DROPPED_WHEN_EMPTY, layoutOf, type Splice, spliceOf } from './splice.ts';
 
 /** The edits of one fix, for the object at this position in the file. */
 export interface Plan {
@@ -26,7 +26,8 @@ function changed(root: unknown, [step, ...rest]: FieldPath, value: unknown): unk
   const member = changed(valueAt(root, step), rest, value);
   if (Array.isArray(root) && typeof step === 'number') return root.with(step, member);
   const map = isRecord(root) ? root : {};
-  const emptied = CONTAINERS.includes(String(step)) && isRecord(member) && Object.keys(member).length === 0;
+  const emptied =
+    DROPPED_WHEN_EMPTY.includes(String(step)) && isRecord(member) && Object.keys(member).length === 0;
   return member === undefined || emptied ? omit(map, [String(step)]) : { ...map, [step]: member };
 }
 

@@ -11,8 +11,8 @@ export interface Splice {
   text: string;
 }
 
-/** Keys that go when their last member does. */
-export const CONTAINERS = ['metadata', 'annotations', 'labels'];
+/** The maps that are removed together with their last key. */
+export const DROPPED_WHEN_EMPTY = ['metadata', 'annotations', 'labels'];
 
 /** A file's text, with its line ending and indent width. */
 export interface Layout {
@@ -102,7 +102,7 @@ function remove(layout: Layout, object: SourceObject, path: FieldPath): Splice |
   const parent = path.slice(0, -1);
   const [map, spot, fields] = [object.spotOf(parent), object.spotOf(path), object.fieldsOf(parent)];
   if (!isMap(map) || !spot?.key) return undefined;
-  if (fields.length === 1 && CONTAINERS.includes(String(parent.at(-1))))
+  if (fields.length === 1 && DROPPED_WHEN_EMPTY.includes(String(parent.at(-1))))
     return remove(layout, object, parent);
 
   const [start, end, flow] = [spot.key.start, spot.end, map.shape === 'flowMap'];

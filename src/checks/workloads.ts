@@ -28,7 +28,7 @@ export interface Workload {
   isPartial?: boolean;
 }
 
-const SERVICE_KINDS = [KINDS.deployment, KINDS.statefulSet, 'ReplicaSet.apps', 'DaemonSet.apps'];
+const APPS_KINDS = [KINDS.deployment, KINDS.statefulSet, 'ReplicaSet.apps', 'DaemonSet.apps'];
 
 export function isKubeflow(object: Manifest): boolean {
   return groupOf(object) === 'kubeflow.org' && object.kind.endsWith('Job');
@@ -104,7 +104,7 @@ export function workloadOf(object: Manifest): Workload | undefined {
     default:
       if (isKubeflow(object)) return ofRoles(replicaSpecs(object));
       if (rolesField) return ofRoles(itemsAt(object, 'spec', rolesField));
-      return SERVICE_KINDS.includes(typeOf(object)) ? ofRoles([['spec']], false) : undefined;
+      return APPS_KINDS.includes(typeOf(object)) ? ofRoles([['spec']], false) : undefined;
   }
 }
 

@@ -4,11 +4,11 @@ import { sameKind } from '../api/job-kinds.ts';
 import type { KubeObject, Manifest } from '../api/kubernetes.ts';
 import { hasEnded } from '../api/run.ts';
 import { type Api, keyOf, listAll, type Resource } from '../kube/api.ts';
-import { hasCode } from '../kube/errors.ts';
+import { ignoring } from '../kube/errors.ts';
 import * as kinds from '../kube/resources.ts';
 import { established } from './crds.ts';
 import { manifestsOf, namespaceManifests } from './installation.ts';
-import { INSTALLED_KINDS, NAME, OPERATOR_SELECTOR } from './metadata.ts';
+import { helmReleaseOf, HOLDFAST_SELECTOR, INSTALLED_KINDS, OPERATOR_SELECTOR } from './metadata.ts';
 import type { Scope } from './template.ts';
 
 /** `--crds-only` uses another field manager. With this one, its apply would remove the CRDs' annotations. */
@@ -28,9 +28,7 @@ function listIfServed<T extends KubeObject>(
   resource: Resource<T>,
   labelSelector?: string,
 ): Promise<T[] | undefined> {
-  return listAll(api, resource, { labelSelector }).catch((error: unknown) =>
-    hasCode(error, 404) ? undefined : Promise.reject(error),
-  );
+  return listAll(api, resource, { labelSelector }).catch(ignoring(404));
 }
 
 /** Says why the cluster cannot take this installation, before anything is written. */
@@ -41,7 +39,7 @@ async function obstacleTo(api: Api, { values, release }: Scope): Promise<string 
 
   const labelSelector = OPERATOR_SELECTOR;
   for (const { metadata } of await listAll(api, kinds.DEPLOYMENTS, { labelSelector })) {
-    const helmRelease = metadata.annotations?.['meta.helm.sh/release-name'];
+    const helmRelease = helmReleaseOf(metadata);
     if (helmRelease)
       return `Holdfast is installed as the Helm release ${helmRelease} in ${metadata.namespace}. Change it with helm upgrade.`;
     if (metadata.namespace !== release.namespace)
@@ -94,15 +92,13 @@ export async function* install(api: Api, scope: Scope): AsyncGenerator<Outcome> 
     wanted.add(outcome.uid);
     yield outcome;
   }
-  const labelSelector = `app.kubernetes.io/name=${NAME},app.kubernetes.io/instance=${name}`;
+  // What an earlier installation had and this one lacks is deleted, which takes back its permissions.
+  const labelSelector = `${HOLDFAST_SELECTOR},app.kubernetes.io/instance=${name}`;
   for (const resource of INSTALLED_KINDS) {
     for (const { metadata } of (await listIfServed(api, resource, labelSelector)) ?? []) {
       // A user's own object may carry the same labels.
-      if (
-        wanted.has(metadata.uid) ||
-        !metadata.managedFields?.some(({ manager }) => manager === FIELD_MANAGER)
-      )
-        continue;
+      const isOurs = metadata.managedFields?.some(({ manager }) => manager === FIELD_MANAGER);
+      if (!isOurs || wanted.has(metadata.uid)) continue;
       await api.delete(resource, metadata, { preconditions: { uid: metadata.uid } });
       yield { object: { kind: resource.kind, metadata }, change: 'deleted' };
     }

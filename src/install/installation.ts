@@ -5,13 +5,12 @@ import { crds } from './crds.ts';
 import { FENCE_POLICY, FENCE_POLICY_SPEC, fenceBindingSpec } from '../operator/leadership/fence.ts';
 import { CONFIGURATION_NAME } from '../operator/webhooks/configuration.ts';
 import { AUTHOR_POLICY, AUTHOR_POLICY_SPEC } from './author-policy.ts';
+import { ACTS, WEBHOOKS } from './conditions.ts';
 import { INSTALLED_LABELS, NAME, NEVER_PRUNED, object } from './metadata.ts';
 import { QUEUE_POLICY, QUEUE_POLICY_SPEC, WHERE_LABELLED } from './queue-policy.ts';
-import { ACTS, KUEUE_ROLES, OPERATOR_ROLES, USER_ROLES } from './roles.ts';
+import { KUEUE_ROLES, OPERATOR_ROLES, USER_ROLES } from './roles.ts';
 import { and, equal, evaluate, NAMESPACE, not, Refusal, type Scope, value, when } from './template.ts';
 import { WORKLOAD } from './workload.ts';
-
-const WEBHOOKS = value('webhooks.enabled');
 
 const CONFLICTS = [
   ...(['adopt', 'allowQueues', 'secretNamespaces', 'labelGpuNodes'] as const).map((name) =>

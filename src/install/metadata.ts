@@ -1,4 +1,5 @@
 /** What installed objects are called. The names are fixed, since a cluster has one installation. */
+import type { Metadata } from '../api/kubernetes.ts';
 import type { Resource } from '../kube/api.ts';
 import * as kinds from '../kube/resources.ts';
 import { NAMESPACE, RELEASE } from './template.ts';
@@ -8,7 +9,11 @@ export const DEFAULT_NAMESPACE = 'holdfast-system';
 
 export const INSTALLED_LABELS = { 'app.kubernetes.io/name': NAME, 'app.kubernetes.io/instance': RELEASE };
 
-export const OPERATOR_SELECTOR = `app.kubernetes.io/name=${NAME},app.kubernetes.io/component=operator`;
+export const HOLDFAST_SELECTOR = `app.kubernetes.io/name=${NAME}`;
+export const OPERATOR_SELECTOR = `${HOLDFAST_SELECTOR},app.kubernetes.io/component=operator`;
+
+export const helmReleaseOf = ({ annotations }: Metadata): string | undefined =>
+  annotations?.['meta.helm.sh/release-name'];
 
 /** All but the CRDs and the Deployment, in the order of their removal: a binding goes before what it binds. */
 export const INSTALLED_KINDS: Resource[] = [

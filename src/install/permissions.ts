@@ -29,8 +29,8 @@ function rule(groups: string | string[], resources: string[], verbs: string[], n
 const on = (type: JobKind, verbs: string[], subresource = ''): PolicyRule =>
   rule(groupOf(type), [type.plural + subresource], verbs);
 
-/** A claim is never changed. */
-const keeping = (made: JobKind): PolicyRule =>
+/** For an object that is made beside a job's pods. A volume claim is never changed once it exists. */
+const makingCompanion = (made: JobKind): PolicyRule =>
   on(made, ['get', 'create', ...(made.kind === 'PersistentVolumeClaim' ? [] : ['patch'])]);
 
 /** In the namespaces where it adopts jobs. A job gets its status written, owns its Run, and is deleted after its TTL. */
@@ -39,7 +39,7 @@ export const adopting = ({ type, commands, companions = [], needsSecret }: JobFo
   on(type, ['patch'], '/status'),
   on(type, ['update'], '/finalizers'),
   ...(commands ? [on(commands.type, ['delete'])] : []),
-  ...(needsSecret ? [] : companions.map(keeping)),
+  ...(needsSecret ? [] : companions.map(makingCompanion)),
 ];
 
 export const watching = (type: JobKind): PolicyRule => on(type, WATCH);
@@ -110,7 +110,9 @@ export const READING_LOGS: PolicyRule[] = [rule('', ['pods/log'], ['get'])];
 /** Only in `secretNamespaces`. It reads Secrets by name, and never lists them. */
 export const USING_SECRETS: PolicyRule[] = [
   rule('', ['secrets'], ['get', 'create', 'patch', 'delete']),
-  ...JOB_FORMATS.flatMap(({ needsSecret, companions = [] }) => (needsSecret ? companions.map(keeping) : [])),
+  ...JOB_FORMATS.flatMap(({ needsSecret, companions = [] }) =>
+    needsSecret ? companions.map(makingCompanion) : [],
+  ),
 ];
 
 export const registering = (type: 'validating' | 'mutating'): PolicyRule =>

@@ -15,10 +15,10 @@ const isQueued = (object: string): string =>
 /** Kueue queues the job itself. Anyone can name an owner, so what counts is that the operator asks. */
 const IS_FOR_A_JOB = `object.metadata.?annotations[?'${ANNOTATIONS.adopted}'].hasValue() && authorizer.group('${GROUP}').resource('runs').subresource('status').namespace(request.namespace).check('patch').allowed()`;
 
-const WORK = `request.resource.resource == 'runs' ? object.spec.roles == oldObject.spec.roles : object.spec.run == oldObject.spec.run`;
+const SAME_WORK = `request.resource.resource == 'runs' ? object.spec.roles == oldObject.spec.roles : object.spec.run == oldObject.spec.run`;
 
 /** What has no queue already can still be suspended, cancelled and deleted, but not made larger. */
-const STAYS_AS_IT_WAS = `oldObject != null && !(${isQueued('oldObject')}) && (${WORK})`;
+const STAYS_AS_IT_WAS = `oldObject != null && !(${isQueued('oldObject')}) && (${SAME_WORK})`;
 
 export const QUEUE_POLICY_SPEC = {
   failurePolicy: 'Fail',

@@ -3,12 +3,10 @@ import type { JobKind } from '../api/job-kinds.ts';
 import { JOB_FORMATS } from '../formats/adoptable.ts';
 import type { Resource } from '../kube/api.ts';
 import * as kinds from '../kube/resources.ts';
+import { ACTS, WEBHOOKS } from './conditions.ts';
 import { INSTALLED_LABELS, NAME, object } from './metadata.ts';
 import * as may from './permissions.ts';
 import { and, each, type Expression, ifSet, includes, NAMESPACE, not, or, value, when } from './template.ts';
-
-export const ACTS = not(value('observeOnly'));
-const WEBHOOKS = value('webhooks.enabled');
 
 const ADOPTABLE = JOB_FORMATS.filter(({ type }) => type.adoptWords);
 

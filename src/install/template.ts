@@ -13,6 +13,7 @@ export interface Scope {
   item?: unknown;
 }
 
+/** A value that depends on the settings. */
 export class Expression {
   /** An operand in Go's template language. */
   readonly helm: string;
@@ -49,6 +50,7 @@ export class Merged {
   }
 }
 
+/** Stops the installation with this message. It goes inside a `when`. */
 export class Refusal {
   readonly message: string;
 

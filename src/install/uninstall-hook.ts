@@ -1,9 +1,10 @@
 /** What makes `helm uninstall` run `holdfast uninstall` first. These exist only while it runs. */
 import { LABELS } from '../api/names.ts';
 import * as kinds from '../kube/resources.ts';
+import { ACTS } from './conditions.ts';
 import { INSTALLED_LABELS, NAME, object } from './metadata.ts';
 import { UNINSTALLING } from './permissions.ts';
-import { ACTS, binding } from './roles.ts';
+import { binding } from './roles.ts';
 import { ifSet, Merged, NAMESPACE, text, value, when } from './template.ts';
 import { podSpec } from './workload.ts';
 

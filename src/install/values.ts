@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import packageJson from '../../package.json' with { type: 'json' };
 import { DEFAULT_REPORT_LABELS, MAX_REPORT_LABELS } from '../api/daily-total.ts';
+import { stringMap } from '../api/field-schemas.ts';
 import { ADOPTION_WORDS } from '../api/job-kinds.ts';
 import { UserError } from '../util/errors.ts';
 import { formatPath, problemsOf } from '../api/problems.ts';
@@ -15,7 +16,6 @@ export const namespaceSchema = z
 
 const word = z.string().regex(/^\S+$/, 'must be text without spaces');
 const port = z.int().min(1024).max(65_535);
-const stringMap = z.record(z.string(), z.string());
 const anyMap = z.record(z.string(), z.unknown());
 const flag = (preset: boolean, description: string): z.ZodDefault<z.ZodBoolean> =>
   z.boolean().default(preset).describe(description);

@@ -1,12 +1,12 @@
 /** The operator's pods, and what looks after them. */
 import { ANNOTATIONS } from '../api/names.ts';
 import * as kinds from '../kube/resources.ts';
+import { WEBHOOKS } from './conditions.ts';
 import { INSTALLED_LABELS, NAME, object } from './metadata.ts';
 import { choose, each, ifSet, Merged, not, text, value, when } from './template.ts';
 
 const LABELS = { ...INSTALLED_LABELS, 'app.kubernetes.io/component': 'operator' };
 const SELECTOR = { matchLabels: LABELS };
-const WEBHOOKS = value('webhooks.enabled');
 
 /** It meets the Pod Security level `restricted`. The user is the image's, or the one that OpenShift assigns. */
 export function podSpec(account: string, container: object): object {

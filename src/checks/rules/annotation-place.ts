@@ -5,6 +5,7 @@ import { type FieldPath, formatPath } from '../../api/problems.ts';
 import { mapAt, textAt, valueAt } from '../../util/json.ts';
 import {
   asksForProtection,
+  DO_NOT_DISRUPT,
   isCovered,
   meaningOf,
   type Mention,
@@ -59,12 +60,10 @@ export const misplacedAnnotation: Rule = {
       const lacking = [...groupBy(homes, formatPath).values()]
         .map(([annotations]) => annotations)
         .filter((annotations) => !(intended in mapAt(object, ...annotations)));
-      if (
-        workload
-          ? (homes.length > 0 && lacking.length === 0) || isCovered(inventory, mention)
-          : inventory.optedIn(PROTECT_LABEL, object)
-      )
-        continue;
+      const podsGetIt = workload
+        ? (homes.length > 0 && lacking.length === 0) || isCovered(inventory, mention)
+        : inventory.optedIn(PROTECT_LABEL, object);
+      if (podsGetIt) continue;
       const { severity, message } = consequence(mention);
       const where =
         on === 'owner'
@@ -144,8 +143,6 @@ export const annotationForOtherKind: Rule = {
   },
 };
 
-const BOTH: string[] = [ANNOTATIONS.safeToEvict, ANNOTATIONS.doNotDisrupt];
-
 /** The pod's protection was lifted, or Holdfast added only the other annotation, as it does on GKE Autopilot. */
 function isLeftOffOnPurpose(pod: Manifest, key: string): boolean {
   const mark = (name: string): string | undefined => textAt(pod, 'metadata', 'annotations', name);
@@ -176,7 +173,7 @@ export const podLacksAnnotation: Rule = {
           ? value !== protectiveValue(key)
           : byHoldfast && value === undefined && !isLeftOffOnPurpose(pod, key);
       };
-      const keys = BOTH.filter((key) => siblings.some((pod) => lacks(pod, key)));
+      const keys = [SAFE_TO_EVICT, DO_NOT_DISRUPT].filter((key) => siblings.some((pod) => lacks(pod, key)));
       const names = siblings.filter((pod) => keys.some((key) => lacks(pod, key))).map(nameOf);
       if (keys.length === 0) continue;
       const annotate = `kubectl annotate pod --overwrite POD ${keys.map((key) => `${key}=${protectiveValue(key)}`).join(' ')}`;

@@ -1,5 +1,6 @@
 /** Where Cluster Autoscaler treats GPU nodes differently. */
 import type { Manifest, Node } from '../../api/kubernetes.ts';
+import type { FieldPath } from '../../api/problems.ts';
 import {
   acceleratorLabelOf,
   isGpuNode,
@@ -32,9 +33,9 @@ export const gpuNodeUnlabelled: Rule = {
     );
     for (const alike of kinds.values()) {
       const nodes = alike as (Manifest & Node)[];
-      const telling = samplesOf(nodes);
+      const samples = samplesOf(nodes);
       const lacking = nodes.flatMap((node) => {
-        const label = missingAcceleratorLabel(node, telling);
+        const label = missingAcceleratorLabel(node, samples);
         return label ? [{ node, label }] : [];
       });
       if (!lacking[0]) continue;
@@ -74,7 +75,7 @@ export const gpuLabelWithoutGpus: Rule = {
 };
 
 function usesGpus(inventory: Inventory): boolean {
-  const asks = (object: Manifest, container: (string | number)[]): boolean =>
+  const asks = (object: Manifest, container: FieldPath): boolean =>
     Object.entries(mapAt(object, ...container, 'resources', 'limits')).some(
       ([name, amount]) => isGpuResource(name) && Number(amount) > 0,
     );

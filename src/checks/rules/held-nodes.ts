@@ -4,6 +4,7 @@ import { groupBy } from '../../util/grouping.ts';
 import { PER_NODE_KINDS } from '../../api/job-kinds.ts';
 import type { Manifest } from '../../api/kubernetes.ts';
 import { type AvoidMark, avoidMark, NODE_MARKS, restartMarks } from '../../api/node-marks.ts';
+import { CAPACITY_TYPE_LABEL, NODE_POOL_LABEL } from '../../api/node-pool.ts';
 import { plural, someOf } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
 import { bearsProtection, levelNamed } from '../../engine/protection/desired.ts';
@@ -13,11 +14,9 @@ import { type Inventory, PROTECT_LABEL } from '../inventory.ts';
 import { KINDS, WORKLOAD_KINDS } from '../kinds.ts';
 import { providerOf } from '../node-groups.ts';
 import { podKeyPath } from '../pod-fields.ts';
-import type { Rule } from '../rule.ts';
+import type { Hit, Rule } from '../rule.ts';
 import { hasEnded, type Workload } from '../workloads.ts';
 import { listAt, mapAt, numberAt, textAt } from '../../util/json.ts';
-
-const POOL_LABEL = 'karpenter.sh/nodepool';
 
 /** How long a NodePool leaves an empty node, in milliseconds. */
 function emptyWait(pool: Manifest): number {
@@ -49,7 +48,9 @@ export const restartLosesNodes: Rule = {
       const specs = templates.map((template) => mapAt(object, ...template, 'spec'));
       const grace = Math.max(...specs.map((spec) => numberAt(spec, 'terminationGracePeriodSeconds') ?? 30));
       const mayUse = (pool: Manifest): boolean =>
-        specs.some((spec) => (textAt(spec, 'nodeSelector', POOL_LABEL) ?? nameOf(pool)) === nameOf(pool));
+        specs.some(
+          (spec) => (textAt(spec, 'nodeSelector', NODE_POOL_LABEL) ?? nameOf(pool)) === nameOf(pool),
+        );
       const pools = inventory
         .all(KINDS.nodePool)
         .filter((pool) => emptyWait(pool) <= grace * 1000 && mayUse(pool));
@@ -65,7 +66,7 @@ export const restartLosesNodes: Rule = {
   },
 };
 
-const WANTED: Record<AvoidMark['reason'], string> = {
+const WHY_TO_EMPTY: Record<AvoidMark['reason'], string> = {
   Drifted: 'has drifted',
   Released: 'was released',
   HeldTooLong: 'has been held for longer than --max-protection',
@@ -90,7 +91,7 @@ export const nodeCannotEmpty: Rule = {
       yield {
         object,
         path: ['metadata', 'annotations', NODE_MARKS.avoid],
-        message: `It ${WANTED[mark.reason]}, yet ${plural(late.length, 'newer protected pod holds', 'newer protected pods hold')} it: ${someOf(late.map(nameOf))}.`,
+        message: `It ${WHY_TO_EMPTY[mark.reason]}, yet ${plural(late.length, 'newer protected pod holds', 'newer protected pods hold')} it: ${someOf(late.map(nameOf))}.`,
         fix: `Make room elsewhere, for instance by raising the NodePool's limits. To stop new pods at once: kubectl cordon ${nameOf(object)}`,
       };
     }
@@ -126,27 +127,26 @@ export const nodeKeptTooLong: Rule = {
   },
 };
 
-function whyIgnored(object: Manifest, value: string): [message: string, fix: string] | undefined {
-  if (levelNamed(value) === 'None') {
-    return /^(?:false|none)$/i.test(value)
-      ? undefined
-      : [
-          `${PROTECT_LABEL}=${value} is no level, so it protects nothing.`,
-          'Use true, AllEvictions or false.',
-        ];
-  }
-  return PER_NODE_KINDS.includes(textAt(controllerReference(object), 'kind') ?? object.kind)
-    ? [
-        'Pods that come with every node are never protected, since they would hold all nodes.',
-        'Remove the label.',
-      ]
-    : undefined;
+type Advice = Pick<Hit, 'message' | 'fix'>;
+
+function whyIgnored(object: Manifest, value: string): Advice | undefined {
+  if (/^(?:false|none)$/i.test(value)) return undefined;
+  if (levelNamed(value) === 'None')
+    return {
+      message: `${PROTECT_LABEL}=${value} is no level, so it protects nothing.`,
+      fix: 'Use true, AllEvictions or false.',
+    };
+  if (!PER_NODE_KINDS.includes(textAt(controllerReference(object), 'kind') ?? object.kind)) return undefined;
+  return {
+    message: 'Pods that come with every node are never protected, since they would hold all nodes.',
+    fix: 'Remove the label.',
+  };
 }
 
-const whyUnseen = ({ kind }: Manifest): string[] => [
-  `The labels of a ${kind} do not reach its pods, so this one protects nothing.`,
-  "Move it to the labels that the pods get, or to their job's.",
-];
+const whyUnseen = ({ kind }: Manifest): Advice => ({
+  message: `The labels of a ${kind} do not reach its pods, so this one protects nothing.`,
+  fix: "Move it to the labels that the pods get, or to their job's.",
+});
 
 export const protectLabelIgnored: Rule = {
   name: 'protect-label-ignored',
@@ -164,11 +164,10 @@ export const protectLabelIgnored: Rule = {
         ...templates.map((template) => podKeyPath(object, template, 'labels', PROTECT_LABEL)),
       ]) {
         const value = textAt(object, ...path);
-        const [message, fix] =
-          (value !== undefined &&
-            (isUnseen && path.length === 3 ? whyUnseen(object) : whyIgnored(object, value))) ||
-          [];
-        if (message && fix) yield { object, path, message, fix };
+        if (value === undefined) continue;
+        const isOnObject = path.length === 3;
+        const advice = isUnseen && isOnObject ? whyUnseen(object) : whyIgnored(object, value);
+        if (advice) yield { object, path, ...advice };
       }
     }
   },
@@ -183,7 +182,7 @@ export const interruptionsUnannounced: Rule = {
   *check(inventory) {
     const hasSpot = inventory
       .all(KINDS.node)
-      .some((node) => providerOf(node) === 'aws' && labelOf(node, 'karpenter.sh/capacity-type') === 'spot');
+      .some((node) => providerOf(node) === 'aws' && labelOf(node, CAPACITY_TYPE_LABEL) === 'spot');
     for (const karpenter of hasSpot ? inventory.installed('Karpenter') : []) {
       const { object, container, version } = karpenter;
       const isSet =

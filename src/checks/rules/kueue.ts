@@ -8,7 +8,7 @@ import { controllerReference, nameOf, typeOf } from '../fields.ts';
 import { KINDS } from '../kinds.ts';
 import type { Rule } from '../rule.ts';
 
-/** The others need the pod integration, and so turn it on. */
+/** Finds the pod integration in Kueue's configuration, or one of those that turn it on. */
 const QUEUES_PODS = /[-[,]\s*["']?(pod|deployment|statefulset|leaderworkerset\S*)\b/;
 
 export const runCannotQueue: Rule = {

@@ -15,11 +15,8 @@ export const toleratesEverything: Rule = {
   reads: [...BATCH_KINDS, KINDS.pod],
   *check(inventory) {
     for (const { object, templates } of inventory.workloads.filter(({ batch }) => batch)) {
-      const lists = templates.flatMap((template) => {
-        const list = podSpecPath(object, template, 'tolerations');
-        return list ? [list] : [];
-      });
-      for (const path of lists.flatMap((list) => itemsAt(object, ...list))) {
+      const lists = templates.map((template) => podSpecPath(object, template, 'tolerations'));
+      for (const path of lists.flatMap((list) => (list ? itemsAt(object, ...list) : []))) {
         if (!toleratesRemoval(valueAt(object, ...path))) continue;
         yield {
           object,

@@ -1,5 +1,4 @@
 /** Helpers that never exit, in pods that must. */
-import type { Manifest } from '../../api/kubernetes.ts';
 import { GROUP, LABELS } from '../../api/names.ts';
 import type { FieldPath } from '../../api/problems.ts';
 import { groupBy } from '../../util/grouping.ts';
@@ -72,7 +71,7 @@ function* injected(inventory: Inventory): Generator<Hit> {
   const pods = inventory.all(KINDS.pod).filter((pod) => !labelOf(pod, LABELS.run));
   const byOwner = groupBy(pods, (pod) => textAt(controllerReference(pod), 'uid') ?? '');
   for (const [pod] of byOwner.values()) {
-    const job: Manifest | undefined = pod && inventory.ownerOf(pod);
+    const job = inventory.ownerOf(pod);
     if (!job || typeOf(job) !== KINDS.job) continue;
     const own = listAt(job, 'spec', 'template', 'spec', 'containers').map((one) => textAt(one, 'name'));
     for (const i of lingeringHelpers(valueAt(pod, 'spec'))) {

@@ -1,5 +1,6 @@
 /** Work that cannot lose a pod, on machines that are sure to be taken back. */
 import type { Manifest } from '../../api/kubernetes.ts';
+import { CAPACITY_TYPE_LABEL, NODE_POOL_LABEL } from '../../api/node-pool.ts';
 import { listAt, mapAt, textAt, valueAt } from '../../util/json.ts';
 import { SPOT_LABELS } from '../../verdict/rules/node-state.ts';
 import { labelOf, nameOf } from '../fields.ts';
@@ -11,8 +12,6 @@ import type { Rule } from '../rule.ts';
 import { asRequirements, meets } from '../selectors.ts';
 import { tolerates } from '../../api/tolerations.ts';
 import { hasEnded } from '../workloads.ts';
-
-const CAPACITY_TYPE = 'karpenter.sh/capacity-type';
 
 /** The alternative sets of requirements that a pod has for its node. */
 export function nodeTerms(podSpec: unknown): unknown[][] {
@@ -48,8 +47,8 @@ function offersSpotTo(pool: Manifest, podSpec: unknown): boolean {
     about(key).every((one) => meets(one, String(value)) !== 'no');
   const fixed = {
     ...mapAt(template, 'metadata', 'labels'),
-    [CAPACITY_TYPE]: 'spot',
-    'karpenter.sh/nodepool': nameOf(pool),
+    [CAPACITY_TYPE_LABEL]: 'spot',
+    [NODE_POOL_LABEL]: nameOf(pool),
   };
   const satisfiable = (requirement: unknown): boolean => {
     const key = textAt(requirement, 'key') ?? '';
@@ -65,8 +64,8 @@ function offersSpotTo(pool: Manifest, podSpec: unknown): boolean {
   const tolerated = (taint: unknown): boolean =>
     listAt(podSpec, 'tolerations').some((one) => tolerates(one, taint));
   return (
-    about(CAPACITY_TYPE).length > 0 &&
-    allows(CAPACITY_TYPE, 'spot') &&
+    about(CAPACITY_TYPE_LABEL).length > 0 &&
+    allows(CAPACITY_TYPE_LABEL, 'spot') &&
     listAt(template, 'spec', 'taints').every(tolerated) &&
     nodeTerms(podSpec).some((term) => term.every(satisfiable))
   );

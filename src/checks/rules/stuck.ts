@@ -80,7 +80,6 @@ export const podWebhookDown: Rule = {
         /failed calling webhook|webhook may be hanging/.test(textAt(run, 'status', 'message') ?? ''),
       );
     for (const [object, ...others] of groupBy(held, (run) => inventory.namespaceOf(run)).values()) {
-      if (!object) continue;
       yield {
         object,
         path: ['status', 'message'],
@@ -198,7 +197,7 @@ export const restoredAndWaiting: Rule = {
   reads: BATCH_KINDS,
   *check(inventory) {
     for (const object of inventory.all(KINDS.run)) {
-      // A settled Run is not reported, since its Dispatcher removes it in time.
+      // A Run whose work was settled before the backup is not reported, since its Dispatcher removes it in time.
       const message = textAt(object, 'status', 'message') ?? '';
       if (textAt(object, 'status', 'reason') !== RESTORE.reason || message.includes('never runs again'))
         continue;

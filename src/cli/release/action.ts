@@ -18,6 +18,7 @@ import { podsOf } from '../common/pods-of.ts';
 import { blocksAutoscalers, holdOf, keptNodes, readableNodes } from '../status/holds.ts';
 
 export async function release(argument: string, options: ClusterOptions): Promise<void> {
+  // Bad usage is reported before any connection is made.
   parseTarget(argument);
   return withConnection(options, async (cluster) => {
     const target = parseTarget(argument, cluster.namespace);
@@ -47,16 +48,16 @@ async function releasePods(api: Api, { kind, name }: Target, pods: Pod[], kept: 
       : `No pod of ${kind}/${name} is protected.`,
   );
 
-  const own = held.filter((pod) =>
+  const stillBlocking = held.filter((pod) =>
     blocksAutoscalers({
       ...pod,
       metadata: { ...pod.metadata, annotations: withMarks(pod.metadata.annotations, {}) },
     }),
   );
-  const [{ metadata } = { metadata: undefined }] = own;
+  const metadata = stillBlocking[0]?.metadata;
   if (!metadata) return;
   warn(
-    `${plural(own.length, 'pod has', 'pods have')} an annotation that Holdfast did not add, which still holds autoscalers off. To remove it:\n` +
+    `${plural(stillBlocking.length, 'pod has', 'pods have')} an annotation that Holdfast did not add, which still holds autoscalers off. To remove it:\n` +
       `  kubectl annotate pod ${metadata.name} -n ${metadata.namespace} ${ANNOTATIONS.safeToEvict}- ${ANNOTATIONS.doNotDisrupt}-`,
   );
 }

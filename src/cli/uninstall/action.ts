@@ -3,6 +3,7 @@ import { kindNameOf } from '../../api/job-kinds.ts';
 import { formatCount, plural } from '../../util/text.ts';
 import { keyOf } from '../../kube/api.ts';
 import { systemClock } from '../../util/clock.ts';
+import { helmReleaseOf } from '../../install/metadata.ts';
 import type { Step, Verb } from '../../install/removal/step.ts';
 import type { Found } from '../../install/removal/survey.ts';
 import {
@@ -61,7 +62,7 @@ function explain(trouble: Trouble, { fromHelm }: UninstallFlags): string {
 
 function closingWords({ operators }: Outcome, { purge, fromHelm }: UninstallFlags): string[] {
   const leftBehind = operators.map(({ object: { metadata } }) => {
-    const release = metadata.annotations?.['meta.helm.sh/release-name'];
+    const release = helmReleaseOf(metadata);
     return release
       ? `Helm still lists its release. To remove that: helm uninstall ${release} -n ${metadata.namespace} --no-hooks`
       : `The namespace ${metadata.namespace} is kept, since it may hold objects of yours.`;

@@ -4,15 +4,14 @@ import { sameKind } from '../../api/job-kinds.ts';
 import { controllerOf, isFinished, type KubeObject, type Pod } from '../../api/kubernetes.ts';
 import { GROUP, LABELS } from '../../api/names.ts';
 import type { Api, Resource } from '../../kube/api.ts';
-import { hasCode } from '../../kube/errors.ts';
+import { ignoring } from '../../kube/errors.ts';
 import * as kinds from '../../kube/resources.ts';
-import { INSTALLED_KINDS, NAME, OPERATOR_SELECTOR } from '../metadata.ts';
+import { HOLDFAST_SELECTOR, INSTALLED_KINDS, NAME, OPERATOR_SELECTOR } from '../metadata.ts';
 import { FENCE_POLICY } from '../../operator/leadership/fence.ts';
 import { CONFIGURATION_KINDS, CONFIGURATION_NAME } from '../../operator/webhooks/configuration.ts';
 import { collect, findAll, type Found } from './survey.ts';
 import { nonEmptyAt } from '../../util/json.ts';
 
-const IS_HOLDFAST = `app.kubernetes.io/name=${NAME}`;
 const INSTANCE = 'app.kubernetes.io/instance';
 
 export interface OperatorWorkload extends KubeObject {
@@ -31,9 +30,7 @@ export function livePodsOf(api: Api, { metadata: { namespace } }: KubeObject): P
 
 async function findNamed(api: Api, resources: Resource[], name: string): Promise<Found[]> {
   const found = resources.map(async (resource) => {
-    const object = await api
-      .get(resource, { name })
-      .catch((error: unknown) => (hasCode(error, 404) ? undefined : Promise.reject(error)));
+    const object = await api.get(resource, { name }).catch(ignoring(404));
     return object ? [{ resource, object }] : [];
   });
   return (await Promise.all(found)).flat();
@@ -51,9 +48,9 @@ export function findFence(api: Api): Promise<Found[]> {
 /** The operator's Deployment comes last, since an interrupted uninstall needs its labels to find the rest again. */
 export async function findInstalled(api: Api, operators: Found[]): Promise<Found[]> {
   const releases = operators.flatMap(({ object }) => object.metadata.labels?.[INSTANCE] ?? []);
-  const labelSelector = `${IS_HOLDFAST},${INSTANCE} in (${releases.join() || NAME})`;
+  const labelSelector = `${HOLDFAST_SELECTOR},${INSTANCE} in (${releases.join() || NAME})`;
   const [bindings, labelled, hooks] = await Promise.all([
-    findAll(api, [kinds.ADMISSION_POLICY_BINDINGS], { labelSelector: IS_HOLDFAST }),
+    findAll(api, [kinds.ADMISSION_POLICY_BINDINGS], { labelSelector: HOLDFAST_SELECTOR }),
     findAll(api, INSTALLED_KINDS, { labelSelector }),
     findAll(api, [kinds.JOBS], { labelSelector: `${labelSelector},app.kubernetes.io/component=uninstall` }),
   ]);

@@ -24,7 +24,7 @@ import {
   removeWorkload,
 } from './marks.ts';
 import { deletion, statusWrite, type Step } from './step.ts';
-import { type Found, type Survey } from './survey.ts';
+import type { Found, Survey } from './survey.ts';
 
 export interface PlanOptions {
   now: number;
@@ -59,7 +59,7 @@ function ownJobs({ jobs, runs }: Survey): (Survey['jobs'][number] & { run?: Run 
   });
 }
 
-/** What an uninstall would cut short. A job stands for its Run. */
+/** What an uninstall would cut short. An adopted job is listed in place of its Run. */
 export function unfinishedWork(survey: Survey, options: PlanOptions): Found[] {
   const jobs = ownJobs(survey).filter(({ run }) => !run || !hasEnded(run));
   const adopted = new Set(jobs.map(({ run }) => run));
@@ -69,6 +69,7 @@ export function unfinishedWork(survey: Survey, options: PlanOptions): Found[] {
   ];
 }
 
+/** Whether a ScaledJob has a Job that has not finished. */
 export function isBusy(scaledJob: StoredJob, { jobs }: Survey): boolean {
   return jobs.some(({ job }) => controllerOf(job)?.uid === scaledJob.metadata.uid);
 }
@@ -110,14 +111,14 @@ function stopPod(pod: Pod, world: World): Step[] {
 function tidyUp(survey: Survey, waiting: Run[], { now }: PlanOptions): Step[] {
   const uidsOf = (runs: Run[]): Set<string | undefined> => new Set(runs.map(({ metadata }) => metadata.uid));
   const [held, ended] = [uidsOf(waiting), uidsOf(survey.runs.filter(hasEnded))];
-  const isFree = (object: KubeObject): boolean =>
+  const canTidy = (object: KubeObject): boolean =>
     !held.has(object.metadata.uid) && !held.has(runOf(object)?.uid);
   const world = worldOf(survey, now);
-  const pods = survey.pods.filter(isFree);
+  const pods = survey.pods.filter(canTidy);
   const dispatched = byOwner(survey.runs);
   return [
     ...ownJobs(survey)
-      .filter(({ run }) => !run || isFree(run))
+      .filter(({ run }) => !run || canTidy(run))
       .map(({ format, job, run }) =>
         statusWrite('end', format.type, job, lastJobStatus(format, job, run, now)),
       ),
@@ -130,16 +131,16 @@ function tidyUp(survey: Survey, waiting: Run[], { now }: PlanOptions): Step[] {
     ...pods.flatMap(releasePod),
     ...survey.nodes.flatMap(releaseNode),
     ...survey.podGroups.flatMap(({ resource, object }) =>
-      sameKind(controllerOf(object) ?? {}, RUNS) && isFree(object) && !object.metadata.deletionTimestamp
+      sameKind(controllerOf(object) ?? {}, RUNS) && canTidy(object) && !object.metadata.deletionTimestamp
         ? deletion(resource, object)
         : [],
     ),
-    ...survey.workloads.filter(({ object }) => isFree(object)).flatMap(removeWorkload),
+    ...survey.workloads.filter(({ object }) => canTidy(object)).flatMap(removeWorkload),
     ...survey.scaledJobs.flatMap((scaledJob) => releaseScaledJob(scaledJob, isBusy(scaledJob, survey))),
-    ...survey.runs.filter(isFree).flatMap((run) => releaseRun(run, now)),
+    ...survey.runs.filter(canTidy).flatMap((run) => releaseRun(run, now)),
     ...survey.dispatchers.flatMap((dispatcher) => {
       const runs = dispatched.get(dispatcher.metadata.uid) ?? [];
-      if (!runs.every(isFree)) return [];
+      if (!runs.every(canTidy)) return [];
       const letGo = releaseDispatched(DISPATCHERS, dispatcher);
       if (letGo.length > 0 || dispatcher.metadata.deletionTimestamp) return letGo;
       const status = lastDispatcherStatus(dispatcher, runs, now);
