@@ -18,40 +18,48 @@ const pages = [
 ];
 const read = (page: string) => readFileSync(join(root, page), 'utf8');
 
-function rows(schema, path: string): string[] {
+const INTRO = `# API reference
+
+This page lists every field of the kinds in \`holdfast.dev/v1\`. \`kubectl explain run.spec.retries\` prints the same text.
+If terms such as role and index are new to you, read [Concepts](concepts.md) first. Once a Run exists, you can change only
+what is marked *mutable* here, unless a role is \`editable\`.
+
+<!-- Generated from the schemas in src/api by UPDATE_DOCS=1 npx vitest run test/docs. -->`;
+
+/** `ifRequired` is what the column of defaults says of a field that must be there. */
+function rows(schema, path: string, ifRequired: string): string[] {
   const { properties = {}, required = [] } = schema.items ?? schema;
   return Object.entries(properties).flatMap(([name, field]) => {
     const values = (field.items ?? field).enum?.map((value) => `\`${value}\``).join(', ');
     const type = values ?? (field.items ? `list of ${field.items.type}s` : field.type);
     const preset =
       typeof field.default === 'object' || field.default === undefined ? '' : `\`${field.default}\``;
-    const row = `| \`${path}.${name}\` | ${type} | ${preset || (required.includes(name) ? 'always set' : '')} | ${field.description} |`;
+    const row = `| \`${path}.${name}\` | ${type} | ${preset || (required.includes(name) ? ifRequired : '')} | ${field.description} |`;
     // The Run's own table has those fields.
     return path === 'spec' && name === 'run'
       ? [row]
-      : [row, ...rows(field, `${path}.${name}${field.items ? '[]' : ''}`)];
+      : [row, ...rows(field, `${path}.${name}${field.items ? '[]' : ''}`, ifRequired)];
   });
 }
 
 function reference() {
-  const sections = crds().map(({ spec: { names, versions } }) => {
+  const table = (...lines: string[]) =>
+    ['| Field | Type | Default | Meaning |', '|---|---|---|---|', ...lines].join('\n');
+  const sections = crds().flatMap(({ spec: { names, versions } }) => {
     const { description, properties } = versions[0].schema.openAPIV3Schema;
-    const fields = ['spec', 'status'].flatMap((part) =>
-      properties[part] ? rows(properties[part], part) : [],
-    );
-    return [
-      `## ${names.kind}`,
-      '',
-      description,
-      '',
-      '| Field | Type | Default | Meaning |',
-      '|---|---|---|---|',
-      ...fields,
-    ].join('\n');
+    const { spec, status } = properties;
+    // Only the kinds that users write have a status.
+    const tables = status
+      ? [
+          `### What you set in a ${names.kind}`,
+          table(...rows(spec, 'spec', 'required')),
+          `### What a ${names.kind} reports`,
+          table(...rows(status, 'status', 'always set')),
+        ]
+      : [table(...rows(spec, 'spec', 'always set'))];
+    return [`## ${names.kind}`, description, ...tables];
   });
-  const intro =
-    'The kinds of `holdfast.dev/v1`, as `kubectl explain` describes them. This page is generated from the schemas in\n`src/api` by `UPDATE_DOCS=1 npx vitest run test/docs`.';
-  return `${['# API reference', intro, ...sections].join('\n\n')}\n`;
+  return `${[INTRO, ...sections].join('\n\n')}\n`;
 }
 
 it('the API reference is current', () => {

@@ -8,19 +8,19 @@ image:
   pullPolicy: IfNotPresent
 # As in a pod's spec.
 imagePullSecrets: []
-# Record Incidents and daily totals, and run and protect nothing.
+# Only record Incidents and daily totals. Run no jobs, and protect none.
 observeOnly: false
-# Act, and be allowed to write, only in these. Empty means all.
+# The namespaces in which the operator may act. Empty means all.
 namespaces: []
 # Where the operator may use Secrets: for Dispatchers, MPIJobs and Volcano's ssh plugin. Empty means nowhere.
 secretNamespaces: []
-# The queues that Dispatchers may reach, each as for --allow-queue.
+# The queues that Dispatchers may reach. Write each as for the operator's --allow-queue.
 allowQueues: []
 # Run these kinds in their own controller's place: jaxjob, kubeflow, mpijob, paddlejob, pytorchjob, tfjob, volcano, xgboostjob.
 adopt: []
-# Adopt only in these. Empty means wherever the operator acts.
+# Adopt jobs only in these namespaces. Empty means wherever the operator acts.
 adoptNamespaces: []
-# More accounts whose evictions are refused. * matches anything.
+# More accounts to treat as autoscalers, whose evictions are refused. * matches anything.
 autoscalers: []
 # Read Runs' logs, to find stalls and checkpoints. This lets the operator's account read any pod's log where it acts.
 readLogs: true
@@ -43,13 +43,13 @@ kueue:
   # Where that account is.
   namespace: kueue-system
 webhooks:
-  # Without them verdicts name fewer callers, and no eviction is refused.
+  # Without webhooks, no eviction is refused, and verdicts less often say who ended a pod.
   enabled: true
-  # The API server must be able to reach the pods on it.
+  # The API server must be able to reach the operator's pods on this port.
   port: 9443
-# For the probes and /metrics.
+# The port for the probes and /metrics.
 httpPort: 8080
-# For an API server that cannot reach the pods' network.
+# Turn this on if the API server cannot reach the pods' network.
 hostNetwork: false
 podMonitor:
   # Add a PodMonitor. It needs the Prometheus operator's CRD.
@@ -59,7 +59,7 @@ podMonitor:
 serviceAccount:
   # For a cloud's workload identity.
   annotations: {}
-# One leads. The API server calls the webhooks of all.
+# One replica leads and does the work. All of them answer webhooks.
 replicas: 2
 # Keep the autoscalers from removing the nodes of the operator's own pods.
 protectOperator: true
@@ -69,7 +69,7 @@ resources:
     memory: 256Mi
   limits:
     memory: 1Gi
-# More variables, such as HTTPS_PROXY.
+# More environment variables for the operator, such as HTTPS_PROXY.
 env: []
 nodeSelector:
   kubernetes.io/os: linux

@@ -15,17 +15,19 @@ const instant = (what: string): z.ZodNumber => z.int().describe(`${what}, in mil
 
 const watch = z.object({
   namespaces: z.array(z.string()).optional().describe('Where the operator acted. Absent for everywhere.'),
-  observeOnly: z.boolean().optional().describe("It did not see Runs' pods."),
+  observeOnly: z.boolean().optional().describe("True if it only observed, and so did not see Runs' pods."),
   from: instant('When it began to count'),
   until: instant('Up to when it has counted running time'),
-  settledUntil: instant('Up to when the Incidents that were created are in settled'),
+  settledUntil: instant('The creation time up to which Incidents are counted in settled'),
 });
 
 const specSchema = z.object({
-  labels: z.array(z.string()).describe('The labels by which time was kept.'),
-  watches: z.array(watch).describe('When an operator was counting, so that the next goes on from there.'),
+  labels: z.array(z.string()).describe('The labels by which the totals are grouped.'),
+  watches: z
+    .array(watch)
+    .describe('The periods in which an operator was counting. The next one goes on from there.'),
   settled: z.string().describe('The totals, encoded. Not for users to parse: use holdfast report.'),
-  recent: z.string().describe('Likewise, the losses whose verdicts may yet change.'),
+  recent: z.string().describe('The losses whose verdicts may still change, encoded in the same way.'),
 });
 
 export type Watch = z.output<typeof watch>;

@@ -36,15 +36,19 @@ const source = z.strictObject({
     ),
   secretKeys: secretKeys
     .optional()
-    .describe('Credentials under other keys, or in other Secrets of this namespace. These win.'),
+    .describe(
+      'Takes single credentials from other keys, or other Secrets in this namespace. These win over secretName.',
+    ),
 });
 
 const withoutLeases = QUEUE_SOURCES.flatMap(({ name, identity }) => (identity ? [] : name));
 
 const depth = z.strictObject({
-  messagesPerRun: count.min(1).default(1).describe('One Run is started for each this many messages.'),
+  messagesPerRun: count.min(1).default(1).describe('Start one Run for every this many messages.'),
   minRuns: count.default(0).describe('Runs to keep going even when the queue is empty.'),
-  activateAbove: count.default(0).describe('No Run is started for this many messages or fewer.'),
+  activateAbove: count
+    .default(0)
+    .describe('Start no Run until the queue holds more than this many messages.'),
   acknowledgement: z
     .enum(['AfterWork', 'OnReceipt'])
     .optional()
@@ -53,22 +57,26 @@ const depth = z.strictObject({
     ),
   fetchSeconds: count
     .default(60)
-    .describe('With OnReceipt: how long a running worker may take to fetch before another is started.'),
-  pollSeconds: count.min(1).default(1).describe('How often the depth is read.'),
+    .describe(
+      'With OnReceipt: how long a running worker may take to fetch its message before another is started.',
+    ),
+  pollSeconds: count.min(1).default(1).describe("How often to read the queue's length."),
 });
 
 const history = z.strictObject({
   duplicateSeconds: count
     .default(900)
     .describe(
-      "A Run is kept at least this long after its message is acknowledged, so that a duplicate finds it. The Run's own TTL waits for this.",
+      "Keep a Run at least this long after its message is acknowledged, so that a duplicate message is recognised. The Run's own TTL waits for this.",
     ),
   succeeded: count.default(100).describe('After that time, the newest succeeded Runs to keep.'),
   failed: count.default(100).describe('After that time, the newest failed Runs to keep.'),
 });
 
 export const dispatcherSpecSchema = z.strictObject({
-  source: source.describe('The queue, and the credentials for it. The operator must allow it.'),
+  source: source.describe(
+    'The queue, and the credentials for it. The operator must allow it with --allow-queue.',
+  ),
   mode: z
     .enum(['Message', 'Depth'])
     .default('Message')
@@ -78,7 +86,7 @@ export const dispatcherSpecSchema = z.strictObject({
   maxRuns: count
     .max(MAX_RUNS)
     .default(10)
-    .describe('At most this many unfinished Runs. Lowering it stops none.'),
+    .describe('The most unfinished Runs at once. Lowering it stops none of them.'),
   suspend: z.boolean().default(false).describe('Start no more Runs. Those under way carry on.'),
   leaseSeconds: count
     .min(2)
@@ -90,7 +98,9 @@ export const dispatcherSpecSchema = z.strictObject({
       releases: count
         .max(99)
         .default(0)
-        .describe('How often it is released to the queue, for a new Run, before it is dead-lettered.'),
+        .describe(
+          'How many times to put the message back in the queue for a new Run. After that it goes to the dead-letter queue.',
+        ),
     })
     .prefault({})
     .describe("What becomes of a message whose Run has failed, after the Run's own retries."),

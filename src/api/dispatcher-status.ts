@@ -4,13 +4,17 @@ import { runStatusSchema } from './run-status.ts';
 const count = z.int().min(0);
 
 const condition = runStatusSchema.shape.conditions.element.extend({
-  type: z.string().describe('SourceReady: the queue answers. Ready: that, and nothing else is in the way.'),
+  type: z
+    .string()
+    .describe(
+      'SourceReady means that the queue answers. Ready means that nothing else is in the way either.',
+    ),
 });
 
 export const dispatcherStatusSchema = z.object({
   phase: z
     .enum(['Active', 'Suspended', 'Draining'])
-    .describe('Draining is a Dispatcher that has been deleted and waits for its Runs.'),
+    .describe('Draining means that the Dispatcher was deleted, and waits for its Runs.'),
   source: z.string().describe("The queue's health: Ready, or what is wrong with it, as one word."),
   reason: z.string().optional().describe('What is in the way, as one word.'),
   message: z.string().optional().describe('What is in the way, for people.'),
@@ -25,7 +29,7 @@ export const dispatcherStatusSchema = z.object({
     .array(condition)
     .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
     .describe('For kubectl wait.'),
-  observedGeneration: count.describe('The generation of the spec that this status answers.'),
+  observedGeneration: count.describe('The generation of the spec that this status reflects.'),
   ledger: z.looseObject({}).describe("The operator's own record. Versioned; not for users to parse."),
 });
 

@@ -27,7 +27,7 @@ export const healingSchema = z.object({
   kind: z.string().describe('What was decided, as one word. Later releases may add kinds.'),
   message: z.string().describe('What was decided and why, in a sentence.'),
   member: z.string().optional().describe('The one index that it concerns, if that is known, as role/index.'),
-  time: time.describe('When.'),
+  time: time.describe('When it was decided.'),
 });
 
 export type Healing = z.output<typeof healingSchema>;

@@ -5,11 +5,13 @@ import type { KubeObject, Manifest } from './kubernetes.ts';
 import { verdictSchema } from './verdict.ts';
 
 const account = z.object({
-  labels: z.record(z.string(), z.string()).describe('Its values for the labels that the daily totals keep.'),
+  labels: z
+    .record(z.string(), z.string())
+    .describe("The pod's values for the labels by which the daily totals are grouped."),
   capacity: z.string().optional().describe("Its node's capacity type: spot, on-demand or reserved."),
   cpus: z.number().min(0).describe('The CPUs that it requested.'),
   gpus: z.number().min(0).describe('Its GPUs.'),
-  inGroup: z.boolean().optional().describe("Its Run's members restart together."),
+  inGroup: z.boolean().optional().describe("True if its Run's members restart together."),
 });
 
 const specSchema = verdictSchema.extend({
@@ -18,7 +20,7 @@ const specSchema = verdictSchema.extend({
     .enum(['failures', 'disruptions', 'nothing'])
     .optional()
     .describe(
-      "Which of its Run's budgets paid for the ending. It never changes. Absent for other controllers' pods, and for a group's members until the group's first cause is known.",
+      "Which of its Run's retry budgets the ending used. It never changes. It is absent for other controllers' pods, and for a group's members until the group's first cause is known.",
     ),
 });
 
@@ -40,7 +42,7 @@ export function incidentCrd(): Manifest {
     kind: 'Incident',
     plural: 'incidents',
     schema: objectSchema(
-      "Why a pod ended badly, and by whose hand. Its name is the pod's UID. Read it with holdfast why.",
+      "Says why a pod ended badly, and who caused that. Its name is the pod's UID. Read it with holdfast why.",
       spec,
     ),
     columns: [

@@ -47,7 +47,9 @@ export const inputsSchema = z.strictObject({
     )
     .max(INPUT_LIMITS.values)
     .optional()
-    .describe('The inputs themselves. For short lists, since every save of the Run writes them again.'),
+    .describe(
+      'The inputs themselves. Use this only for short lists, since every save of the Run writes them again.',
+    ),
   configMaps: z
     .array(part)
     .max(INPUT_LIMITS.configMaps)

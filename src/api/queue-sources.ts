@@ -25,7 +25,7 @@ const sqs = z.strictObject({
     .max(32)
     .regex(/^[a-z]{2,4}(-[a-z]+)+-[0-9]+$/, 'must be an AWS region such as eu-west-1')
     .optional()
-    .describe("Default: the one in the queue's URL, or us-east-1."),
+    .describe("The AWS region. Default: the one in the queue's URL, or us-east-1."),
   endpoint: z
     .string()
     .max(300)

@@ -8,7 +8,7 @@ const text = z.string().max(253);
 const stamp = z.strictObject({
   key: z.string().max(317).describe('Its key.'),
   value: text.describe(
-    "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N.",
+    "Its value, in which $(INDEX) is the index, $(RUN) the Run's name, $(FAILURES) the index's failures so far, and $(RETRIES) the Run's failures and disruptions so far. With sliceSize you can also use $(SLICE), $(INDEX_IN_SLICE) and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N.",
   ),
   index: count.optional().describe('Give it to this index only. Default: all.'),
 });
@@ -20,7 +20,7 @@ export const membersSchema = z.strictObject({
     .min(1)
     .optional()
     .describe(
-      "Divides the role into slices of this many indexes, like a JobSet's Jobs. Names then have SLICE-INDEX_IN_SLICE in place of INDEX. Under restartScope Group, a suspension does not reopen a slice that is done.",
+      "Divides the role into slices of this many indexes, like a JobSet's Jobs. Names then have SLICE-INDEX_IN_SLICE in place of INDEX. Under restartScope Group, a finished slice does not run again after a suspension.",
     ),
   shortNames: z
     .boolean()
@@ -46,7 +46,7 @@ export const membersSchema = z.strictObject({
 export const frameworkSchema = z.strictObject({
   name: z
     .enum(['PyTorch', 'TensorFlow', 'JAX'])
-    .describe("Whose variables to set. A container's own variable of the same name wins."),
+    .describe('The framework whose variables to set. If a container sets one itself, its value wins.'),
   roles: z
     .array(
       z.strictObject({
@@ -70,10 +70,10 @@ export const frameworkSchema = z.strictObject({
     .describe("PyTorch: whether to set torchrun's PET_ variables. Default: true."),
   rendezvous: z
     .strictObject({
-      minMembers: count.min(1).describe('The fewest that may train.'),
-      maxMembers: count.min(1).describe('The most that may train.'),
-      host: text.optional().describe('Default: index 0 of the last role.'),
-      port: port.optional().describe("Default: that role's."),
+      minMembers: count.min(1).describe('The fewest members that may train.'),
+      maxMembers: count.min(1).describe('The most members that may train.'),
+      host: text.optional().describe('Where members meet. Default: index 0 of the last role.'),
+      port: port.optional().describe("The port there. Default: that role's."),
       backend: text.optional().describe('Default: c10d.'),
     })
     .optional()
@@ -92,9 +92,9 @@ export const gangSchema = z.strictObject({
     .boolean()
     .optional()
     .describe(
-      'False makes no PodGroup, so the pods keep the scheduler and the group that their templates name.',
+      'Set it to false to make no PodGroup. The pods then keep the scheduler and the group that their templates name.',
     ),
-  minPerRole: z.record(z.string(), count).optional().describe('How many of those must be of each role.'),
+  minPerRole: z.record(z.string(), count).optional().describe('How many of those pods each role must have.'),
   minResources: stringMap
     .optional()
     .describe('For the gang scheduler: what the gang needs to start. Default: what those pods request.'),

@@ -20,22 +20,22 @@ export const progressSchema = z.strictObject({
   stallSeconds: seconds
     .optional()
     .describe(
-      "Stop a pod as Stalled, and retry it, after this long with no sign of progress in its log. Where the pods work together, any member's progress counts. Default, or 0: never.",
+      'Stop a pod as Stalled, and retry it, if its log shows no progress for this long. Where pods work together, progress in any of them counts. By default, or with 0, no pod is stopped.',
     ),
   startupSeconds: seconds
     .optional()
     .describe(
-      `No pod is stopped as Stalled until its containers have run for this long, or a line has matched pattern. Default: ${STARTUP_FACTOR} times stallSeconds.`,
+      `Time allowed for starting up. A pod cannot be Stalled until its containers have run for this long, or a line has matched pattern. Default: ${STARTUP_FACTOR} times stallSeconds.`,
     ),
   pattern: pattern
     .optional()
     .describe(
-      'A regular expression for the log lines that are a sign of progress. Default, or empty: any output.',
+      'A regular expression for the log lines that show progress. By default, or if empty, any output does.',
     ),
   checkpointPattern: pattern
     .optional()
     .describe(
-      'A regular expression for the log lines that say that a checkpoint has been saved. Work before the last one does not count as lost. It needs no stallSeconds.',
+      'A regular expression for the log line that follows a saved checkpoint. Work before the last such line does not count as lost. It works without stallSeconds.',
     ),
 });
 
@@ -44,7 +44,7 @@ export type ProgressSpec = z.output<typeof progressSchema>;
 export const lastProgressSchema = z.object({
   time: time.describe('When it was written.'),
   pod: z.string().describe('The pod that wrote it.'),
-  line: z.string().optional().describe('The line, cut short. Only if the Run sets progress.'),
+  line: z.string().optional().describe('The line, shortened. Kept only if the Run sets progress.'),
 });
 
 export type LastProgress = z.output<typeof lastProgressSchema>;

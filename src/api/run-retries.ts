@@ -10,7 +10,7 @@ const rule = z.strictObject({
   action: z
     .enum(['FailRun', 'FailIndex', 'Retry', 'RetryFree', 'Suspend'])
     .describe(
-      'Retry is the ordinary treatment. RetryFree charges the ending to disruptions instead of failures. Suspend stops all pods until spec.suspend has been set and cleared again.',
+      'What to do on a match. FailRun and FailIndex give up at once. Retry retries as usual. RetryFree counts the ending as a disruption, not a failure. Suspend stops all pods until you set spec.suspend and clear it again.',
     ),
   causes: z
     .array(z.enum(CAUSES.filter((cause) => budgetOf(cause))))
@@ -18,13 +18,13 @@ const rule = z.strictObject({
     .max(32)
     .optional()
     .describe(
-      'Matches any of these causes. A rule that names none never matches a disruption by its exit code.',
+      'Matches an ending with any of these causes. To match a disruption by its exit code, you must name its cause here.',
     ),
   exitCodes: z
     .strictObject({
-      container: name.optional().describe('Default: any container but a sidecar.'),
+      container: name.optional().describe('The container to look at. Default: any but a sidecar.'),
       in: exitCodes.optional().describe('Matches any of these codes.'),
-      notIn: exitCodes.optional().describe('Matches any other code but 0.'),
+      notIn: exitCodes.optional().describe('Matches any code that is not listed here, except 0.'),
     })
     .optional()
     .describe('Matches on how a container exited. Give either in or notIn.'),
@@ -33,23 +33,28 @@ const rule = z.strictObject({
     .min(1)
     .max(20)
     .optional()
-    .describe('Matches a pod that has any of these conditions, each as TYPE=STATUS, however it ended.'),
+    .describe(
+      'Matches a pod that ended with any of these conditions, for whatever cause. Write each as TYPE=STATUS.',
+    ),
   pendingSeconds: seconds
     .optional()
     .describe(
-      'Matches no ending, but a pod that has been Pending for this long. Retry replaces it at no cost.',
+      'Matches a pod that has been Pending for this long, instead of one that has ended. With Retry, it is replaced at no cost.',
     ),
-  fromFailure: count.min(1).optional().describe("Matches only from the index's failure of this number on."),
+  fromFailure: count
+    .min(1)
+    .optional()
+    .describe("Skips an index's first failures. With 3, the rule applies from its third failure on."),
   restart: z
     .enum(['Role', 'Run'])
     .optional()
     .describe(
-      "Also restart all of the pod's role, or of the Run, finished indexes included. Needs restartScope ByRule.",
+      "Also restart the pod's whole role, or the whole Run, including finished indexes. Needs restartScope ByRule.",
     ),
   afterSeconds: seconds
     .optional()
     .describe(
-      'Put off FailRun, Suspend or restart for this long. A failed pod is retried only then. A disrupted one is replaced at once, and if that runs in time nothing more happens.',
+      'Wait this long before FailRun, Suspend or restart takes effect. A failed pod is not retried until then. A disrupted pod is replaced at once, and if the new one runs in time, the action is dropped.',
     ),
   roles: z.array(name).min(1).max(LIMITS.roles).optional().describe('Applies to these roles. Default: all.'),
 });
@@ -63,27 +68,42 @@ const memory = z.strictObject({
       'must be an amount of memory, such as 512Mi or 16Gi',
     )
     .describe(
-      'The most that a container, or a pod with pod-level resources, is raised to. "0" raises nothing.',
+      'The most memory to give a container, or a pod with pod-level resources. "0" turns raising off.',
     ),
-  factor: z.number().min(1.1).max(16).optional().describe('What each raise multiplies by. Default: 2.'),
+  factor: z
+    .number()
+    .min(1.1)
+    .max(16)
+    .optional()
+    .describe('Each raise multiplies the memory by this. Default: 2.'),
 });
 
 export const retriesSchema = z.strictObject({
-  failures: count.default(3).describe('Application failures forgiven, per index (per group under Group).'),
-  disruptions: count.default(100).describe('Disruptions forgiven, per index (per group under Group).'),
-  totalFailures: count.optional().describe('Failures forgiven across the whole Run. Default: no limit.'),
+  failures: count
+    .default(3)
+    .describe(
+      'How many times to retry an index after the program fails. Under restartScope Group, it counts for the whole group.',
+    ),
+  disruptions: count
+    .default(100)
+    .describe(
+      'How many times to retry an index after the cluster takes its pod away. Under restartScope Group, it counts for the whole group.',
+    ),
+  totalFailures: count.optional().describe('How many failures to allow in the whole Run. Default: no limit.'),
   restarts: count
     .optional()
-    .describe('Restarts in place forgiven, summed over the pods that have not ended. Default: no limit.'),
+    .describe(
+      'How many container restarts to allow, summed over the pods that have not ended. Default: no limit.',
+    ),
   memory: memory
     .optional()
     .describe(
-      'After OutOfMemory, give the killed container more in the next pod, and excuse the failure. Default: the annotation holdfast.dev/max-memory on the Run or its namespace.',
+      'After OutOfMemory, give the killed container more memory in the next pod. That failure then uses no retry. Default: the annotation holdfast.dev/max-memory on the Run or its namespace.',
     ),
   leaveSpotAfter: count
     .optional()
     .describe(
-      'After this many spot reclaims, keep an index (the group under Group) off spot nodes. 0 never does. Default: the annotation holdfast.dev/leave-spot-after on the Run or its namespace.',
+      'Keep an index, or a group, off spot nodes after this many reclaims. 0 means never. Default: the annotation holdfast.dev/leave-spot-after on the Run or its namespace.',
     ),
   backoff: z
     .strictObject({
@@ -93,18 +113,20 @@ export const retriesSchema = z.strictObject({
         .boolean()
         .optional()
         .describe(
-          'Hold back every new pod, as a Job does. The wait grows with each failure of any index, and a success ends it. Disrupted pods are still replaced.',
+          'Use one wait for all indexes, as a Job does. Any failure lengthens it, and a success ends it. Disrupted pods are still replaced.',
         ),
     })
     .prefault({})
     .describe(
-      'The wait after a failure, or after a repeated disruption of a pod that ran for under a minute. Other disruptions wait for nothing.',
+      'How long to wait before retrying a failure. A disruption is retried at once, unless it is a repeat and the pod ran for under a minute.',
     ),
   rules: z
     .array(rule)
     .max(32)
     .optional()
-    .describe('Special treatment for some endings. The first match wins.'),
+    .describe(
+      'Rules that treat some endings differently, by exit code or cause. The first that matches wins.',
+    ),
 });
 
 export type RetryRule = z.output<typeof rule>;

@@ -20,7 +20,7 @@ const template = z
           .enum(['Never', 'OnFailure'])
           .optional()
           .describe(
-            'Never (the default) retries in a new pod. With OnFailure each restart in place spends one failure. Under restartScope Group, pods always get Never.',
+            'With Never, the default, a retry gets a new pod. With OnFailure, the container restarts in place, and each restart counts as one failure. Under restartScope Group, pods always get Never.',
           ),
         containers: z
           .array(z.looseObject({ name: name.describe("The container's name.") }))
@@ -37,47 +37,49 @@ const prerequisite = z.strictObject({
   state: z
     .enum(['Ready', 'Succeeded'])
     .default('Ready')
-    .describe('What its indexes must be. One that has succeeded also counts as Ready.'),
+    .describe('The state to wait for. An index that has succeeded also counts as Ready.'),
   count: count.optional().describe('How many of its indexes must be in that state. Default: all.'),
 });
 
 export const roleSchema = z.strictObject({
-  name: name.describe('Unique in the Run. Part of every pod name and hostname.'),
+  name: name.describe(
+    "The role's name, which must be unique in the Run. It is part of each pod's name and hostname.",
+  ),
   replicas: count
     .max(LIMITS.indexes)
     .default(1)
-    .describe('The number of indexes, from 0. Mutable if the role is elastic.'),
+    .describe('How many indexes (tasks) to run. They are numbered from 0. Mutable if the role is elastic.'),
   parallelism: count
     .max(LIMITS.openIndexes)
     .optional()
     .describe(
-      'At most this many pods at once. Default: all. Mutable; lowering it stops the surplus for free.',
+      'The most pods to run at once. Default: all. Mutable: if you lower it, the extra pods stop, which costs no retry.',
     ),
   indexes: indexList.optional().describe('Run only these indexes, as in "3,17-20". holdfast retry sets it.'),
   inputs: inputsSchema
     .optional()
     .describe(
-      'One line of text for each index, as many as replicas. Its containers get it as HOLDFAST_INPUT, and in place of {} in their commands. holdfast run --each sets it.',
+      'One line of text for each index, so as many as replicas. A container gets its line in HOLDFAST_INPUT, and in place of {} in its command. holdfast run --each sets this.',
     ),
   indexesPerPod: count
     .min(1)
     .max(LIMITS.indexesPerPod)
     .optional()
     .describe(
-      "One pod runs up to this many indexes, one after another, which suits short tasks. It needs the container's command, and /bin/sh in its image. Default: 1.",
+      'Lets one pod run up to this many indexes, one after another, which suits short tasks. The container must give its command, and its image must have /bin/sh. Default: 1.',
     ),
   elastic: z.boolean().default(false).describe('Whether replicas may be changed while the Run is under way.'),
   editable: z
     .boolean()
     .optional()
     .describe(
-      "Whether its template, minSucceeded and after may be changed, and with them the Run's completion, framework and gang. Pods that exist stay as they are.",
+      "Lets you change the role's template, minSucceeded and after, and also the Run's completion, framework and gang. Existing pods stay as they are.",
     ),
   purpose: z
     .enum(['Work', 'Serve', 'Decide'])
     .default('Work')
     .describe(
-      'Work must succeed. Serve (a parameter server) need not finish, and is stopped at the end. If any role is Decide (a chief), the Run succeeds when those do.',
+      'A Work role must succeed. A Serve role, such as a parameter server, need not finish, and is stopped at the end. If there are Decide roles, such as a chief, the Run succeeds when they do.',
     ),
   minSucceeded: count
     .optional()
@@ -88,14 +90,18 @@ export const roleSchema = z.strictObject({
     .array(prerequisite)
     .max(LIMITS.roles)
     .optional()
-    .describe('Roles that must all be under way, or done, before this one first starts.'),
-  afterAny: z.boolean().optional().describe('Any one entry of after is enough.'),
+    .describe("Delays this role's first start until all of these roles are ready or done."),
+  afterAny: z.boolean().optional().describe('Start as soon as any one entry of after is met.'),
   mainContainer: name
     .optional()
     .describe(
-      "The container whose exit ends the pod; the others are then stopped. Default: all of the template's containers must exit, but not those that a webhook injects.",
+      'The container that does the work. When it exits, the others are stopped. By default Holdfast waits for every container in the template, but not for those that a webhook injects.',
     ),
-  members: membersSchema.optional().describe("Its pods' names and labels, where the usual ones will not do."),
+  members: membersSchema
+    .optional()
+    .describe(
+      "Gives the role's pods other names than the usual ones, or labels and variables that differ by index.",
+    ),
   template,
 });
 

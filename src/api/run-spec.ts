@@ -11,7 +11,7 @@ import { roleSchema } from './run-role.ts';
 export const UNREACHABLE_NODE_SECONDS = 120;
 
 const earlySuccess = z.strictObject({
-  role: name.optional().describe('Count this role only. Default: every role that does not merely serve.'),
+  role: name.optional().describe('Count only this role. Default: every role whose purpose is not Serve.'),
   indexes: indexList.optional().describe('Count these indexes only, as in "0,2-3".'),
   count: count.min(1).optional().describe('How many must have succeeded. Default: all that are counted.'),
 });
@@ -19,12 +19,14 @@ const earlySuccess = z.strictObject({
 const completion = z.strictObject({
   minSucceeded: count
     .optional()
-    .describe('The Run succeeds if this many indexes have, once all have ended. Default: every index.'),
+    .describe(
+      'How many indexes must succeed. The Run still waits for all of them to end. Default: every index.',
+    ),
   succeedWhen: z
     .array(earlySuccess)
     .max(32)
     .optional()
-    .describe('The Run succeeds as soon as any of these holds, and its other pods are stopped.'),
+    .describe('Ways to end early. As soon as one is met, the Run succeeds and its other pods are stopped.'),
   continueOnIndexFailure: z
     .boolean()
     .default(false)
@@ -34,7 +36,7 @@ const completion = z.strictObject({
     .boolean()
     .optional()
     .describe(
-      'One success means that no work is left: the other pods are left to end, only one that is disrupted or suspended is replaced, and then the Run succeeds.',
+      'For pods that share a queue, where one success means that no work is left. The Run succeeds once the other pods have ended. Until then, a pod is replaced only after a disruption or a suspension.',
     ),
   acceptExitZeroOnStop: z
     .boolean()
@@ -49,12 +51,15 @@ const deadlines = z.strictObject({
     .min(1)
     .optional()
     .describe('Fail the Run this long after it started. Time spent suspended does not count.'),
-  resetOnResume: z.boolean().optional().describe('Count runSeconds afresh after each suspension.'),
+  resetOnResume: z
+    .boolean()
+    .optional()
+    .describe('Start counting runSeconds from zero after each suspension.'),
   startSeconds: seconds
     .min(1)
     .default(600)
     .describe(
-      'How long a pod on a node may be held up by an image or configuration error before that is a failure, and how long part of a gang may hold nodes while the rest has none. No other wait for a node, a quota or a volume is timed. 2147483647 waits for ever, even on an invalid image name.',
+      'How long a pod may be stuck on an image or configuration error before that counts as a failure. It also limits how long part of a gang may hold nodes while the rest has none. Other waits for a node, a quota or a volume have no limit. 2147483647 waits for ever, even on an invalid image name.',
     ),
   unreachableNodeSeconds: z
     .int32()
@@ -76,7 +81,7 @@ export const runSpecSchema = z.strictObject({
     .enum(['Pod', 'Group', 'ByRule'])
     .default('Pod')
     .describe(
-      'Pod retries each index alone. Group restarts all members together when one is lost. ByRule is Pod, but a rule may restart a role or the Run, so successes are recorded only at the end.',
+      'What restarts when a pod is lost. Pod retries only that index. Group restarts all pods together. ByRule is like Pod, but a retry rule may restart a role or the Run, so successes are recorded only at the end.',
     ),
   framework: frameworkSchema
     .optional()
@@ -86,24 +91,33 @@ export const runSpecSchema = z.strictObject({
     .describe(
       "Starts the pods all or nothing, through Volcano's scheduler or the coscheduling plugin if one is installed. restartScope Group implies it.",
     ),
-  retries: retriesSchema.prefault({}).describe('The two retry budgets and their rules. Mutable.'),
+  retries: retriesSchema
+    .prefault({})
+    .describe(
+      "How many times to retry. The program's failures and the cluster's disruptions have separate budgets. Mutable.",
+    ),
   progress: progressSchema
     .optional()
-    .describe("What its pods' logs tell: that one hangs, or has saved a checkpoint. Mutable."),
+    .describe("How to tell from a pod's log that it hangs, or has saved a checkpoint. Mutable."),
   completion: completion.prefault({}).describe('What counts as success.'),
   deadlines: deadlines.prefault({}).describe('Time limits. Mutable.'),
   protection: z
     .enum(['None', 'Autoscalers', 'AllEvictions'])
     .default('Autoscalers')
-    .describe('Who is asked to leave running pods alone. Mutable.'),
-  suspend: z.boolean().default(false).describe('Stops all pods at no cost and keeps the progress. Mutable.'),
+    .describe(
+      "Which evictions of running pods to refuse. Autoscalers refuses only an autoscaler's, and AllEvictions also a drain's. Mutable.",
+    ),
+  suspend: z
+    .boolean()
+    .default(false)
+    .describe('Stops all pods and keeps the progress. It costs no retry. Mutable.'),
   cancel: z.boolean().optional().describe('Ends the Run for good, as Failed, and keeps its record. Mutable.'),
   cancelIndexes: z
     .array(
       z.strictObject({
         role: name.describe("The role's name."),
-        indexes: indexList.describe('As in "3,17-20".'),
-        by: z.string().max(1024).optional().describe('Who asked for it, as the verdicts are to name them.'),
+        indexes: indexList.describe('The indexes, as in "3,17-20".'),
+        by: z.string().max(1024).optional().describe('Who cancelled them. The verdicts give this name.'),
       }),
     )
     .max(LIMITS.cancellations)
@@ -122,7 +136,7 @@ export const runSpecSchema = z.strictObject({
     .enum(['KeepPods', 'DeleteSucceededPods', 'DeleteAllPods'])
     .default('KeepPods')
     .describe(
-      'What becomes of finished pods, and so their logs, at the end. Running pods are always stopped.',
+      'Which finished pods to delete when the Run ends. Their logs go with them. Running pods are always stopped.',
     ),
   ttlSecondsAfterFinished: seconds
     .optional()

@@ -28,7 +28,7 @@ const roleStatus = z.object({
       ready: count.describe('Active slices whose pods are all ready or done.'),
     })
     .optional()
-    .describe('Only with members.sliceSize.'),
+    .describe('Progress by slice, if the role sets members.sliceSize.'),
   stopped: count
     .optional()
     .describe('Pods that were still active when the Run ended, and were stopped for that.'),
@@ -42,8 +42,11 @@ const ending = z.object({
   member: z.string().optional().describe('Its place in the Run, as role/index.'),
   node: z.string().optional().describe('Where it ran.'),
   cause: z.string().describe('Why it ended.'),
-  chargedTo: z.enum(['failures', 'disruptions']).describe('The budget that paid for it.'),
-  excused: z.boolean().optional().describe('It is a failure that counts against no limit.'),
+  chargedTo: z.enum(['failures', 'disruptions']).describe('Which retry budget it used.'),
+  excused: z
+    .boolean()
+    .optional()
+    .describe('True for a failure that used no retry, because Holdfast removed its cause.'),
   message: z.string().describe('What happened, cut to a few lines.'),
   time: time.describe('When it was counted.'),
 });
@@ -52,7 +55,10 @@ export const excludedNodeSchema = z.object({
   name: z.string().describe("The node's name."),
   reason: z.string().describe('What showed it to be bad, in a sentence.'),
   until: time.describe('When the exclusion expires.'),
-  inherited: z.boolean().optional().describe('It was found bad by the Run that this one retries.'),
+  inherited: z
+    .boolean()
+    .optional()
+    .describe('True if an earlier Run found it bad, and this one retries that Run.'),
 });
 
 export const runStatusSchema = z.object({
@@ -61,31 +67,37 @@ export const runStatusSchema = z.object({
     .describe('Pending until a pod first runs. Succeeded and Failed are final.'),
   reason: z.string().optional().describe('Why the Run ended or is waiting, as one word.'),
   message: z.string().optional().describe('Why the Run ended or is waiting, for people.'),
-  total: count.describe('Indexes in the roles that do not merely serve.'),
+  total: count.describe('How many indexes there are, not counting Serve roles.'),
   succeeded: count.describe('Indexes done. It never falls.'),
   failed: count.describe('Indexes given up on.'),
   active: count.describe('Pods that have not ended, pending ones included.'),
   running: count.describe('Active pods that are running.'),
-  failures: count.describe('Pod endings charged to the application.'),
+  failures: count.describe('How many pod endings counted as failures of the program or its configuration.'),
   excused: count
     .optional()
-    .describe('The failures that count against no limit, since Holdfast removed their cause.'),
-  disruptions: count.describe('Pod endings charged to the cluster.'),
+    .describe('How many of the failures used no retry, because Holdfast removed their cause.'),
+  disruptions: count.describe(
+    'How many pod endings counted as disruptions, such as evictions and lost nodes.',
+  ),
   failuresByCause: z.record(z.string(), count).optional().describe('The failures, by cause.'),
   disruptionsByCause: z.record(z.string(), count).optional().describe('The disruptions, by cause.'),
   lostSeconds: count.describe(
-    "Pod time that must be done again: from each badly ended pod's start, or its last checkpoint, to its end.",
+    'Pod time that must be done again. Each pod that ended badly counts from its start, or its last checkpoint, to its end.',
   ),
   maybeSavedSeconds: count
     .optional()
-    .describe('The part of lostSeconds that the program may have saved, since no checkpoint could be seen.'),
+    .describe(
+      'The part of lostSeconds that the program may in fact have saved. Holdfast could not see its checkpoints.',
+    ),
   usefulSeconds: count.optional().describe('The time of ended pods whose work was kept.'),
   runningSince: time.optional().describe('When the pods that are running began their work, on average.'),
   roles: z.array(roleStatus).describe('Progress by role.'),
   recentEndings: z
     .array(ending)
     .optional()
-    .describe('Ten charged endings, oldest first: the latest, and always the last failure.'),
+    .describe(
+      'The ten latest failures and disruptions, oldest first. The last failure is always among them.',
+    ),
   lastProgress: lastProgressSchema
     .optional()
     .describe(
@@ -96,20 +108,25 @@ export const runStatusSchema = z.object({
     .optional()
     .describe('The nodes that the Run has found bad. Its new pods keep off them.'),
   healingByKind: z.record(z.string(), count).optional().describe('The healing decisions, counted by kind.'),
-  recentHealing: z.array(healingSchema).optional().describe('The last five of each kind, oldest first.'),
+  recentHealing: z
+    .array(healingSchema)
+    .optional()
+    .describe('The last five healing decisions of each kind, oldest first.'),
   raisedMemory: z
     .array(raisedMemorySchema)
     .optional()
-    .describe('What retries.memory has raised, and so what to write in the manifest next time.'),
+    .describe(
+      'The memory that Holdfast raised under retries.memory. Put these sizes in your manifest next time.',
+    ),
   startTime: time.optional().describe('When the Run was first seen unsuspended.'),
   completionTime: time.optional().describe('When it ended, in success or failure.'),
   conditions: z
     .array(condition)
     .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
     .describe('For kubectl wait.'),
-  observedGeneration: count.describe('The generation of the spec that this status answers.'),
+  observedGeneration: count.describe('The generation of the spec that this status reflects.'),
   ledger: z
-    .looseObject({ version: z.int().optional().describe('The version of its form.') })
+    .looseObject({ version: z.int().optional().describe('The version of its format.') })
     .describe("The operator's record of progress. Versioned; not for users to parse."),
 });
 

@@ -13,7 +13,9 @@ const actor = z.object({
 
 const fact = z.object({
   time: time.optional().describe('When it happened.'),
-  source: z.string().describe('What shows it: pod, node, owner, event, witness, audit or log.'),
+  source: z
+    .string()
+    .describe("Where it comes from: pod, node, owner, event, witness (Holdfast's webhooks), audit or log."),
   text: z.string().describe('What happened.'),
 });
 
@@ -49,7 +51,7 @@ const checkpoint = z.object({
 });
 
 const firstCause = z.object({
-  pod: z.string().describe('The member that it befell.'),
+  pod: z.string().describe('The member that it happened to.'),
   cause: z.string().describe('Why that member ended.'),
   actor: actor.optional().describe('Who was behind it.'),
 });
@@ -65,27 +67,25 @@ export const verdictSchema = z.object({
   input: z.string().optional().describe('In a sweep: the input that it worked on, cut to 250 characters.'),
   cause: z.string().describe('Why it ended, as one word. Later releases may add causes.'),
   category: z.string().describe('Application, Configuration, Disruption, Owner, None or Unknown.'),
-  confidence: z
-    .enum(['Certain', 'Likely', 'Unknown'])
-    .describe('How firmly the evidence shows this account.'),
+  confidence: z.enum(['Certain', 'Likely', 'Unknown']).describe('How sure the verdict is.'),
   summary: z.string().describe('What happened, in a sentence.'),
-  actor: actor.optional().describe('Whoever started the chain, where that is known.'),
-  collateralOf: z
-    .string()
-    .optional()
-    .describe('The member of its group whose ending brought this one about.'),
+  actor: actor.optional().describe('Who set off the ending, if that is known.'),
+  collateralOf: z.string().optional().describe('The member of its group whose ending caused this one.'),
   startedAt: time.optional().describe('When its first container started.'),
   beganAt: time
     .optional()
-    .describe("When the ending began: the request to stop, the node's silence or the exit."),
+    .describe('When the ending began: the pod was told to stop, its node went silent, or it exited.'),
   endedAt: time
     .optional()
     .describe('When its work ended: at its exit or, if no kubelet reported one, when the ending began.'),
-  exitCode: z.int().optional().describe("The deciding container's exit code, if the kubelet saw one."),
+  exitCode: z
+    .int()
+    .optional()
+    .describe('The exit code of the container that ended the pod, if the kubelet saw one.'),
   terminationMessage: z
     .string()
     .optional()
-    .describe("That container's last words, cut short. May hold log lines."),
+    .describe("That container's termination message, shortened. It may hold log lines."),
   lost: amount
     .optional()
     .describe('The work that a bad ending threw away: from its start or last checkpoint to its end.'),
@@ -94,21 +94,19 @@ export const verdictSchema = z.object({
     .describe('Present if its log was read for checkpoints. Without it, lost is an upper bound.'),
   firstCause: firstCause
     .optional()
-    .describe("The ending that brought its Run's group down, under which its loss is counted."),
+    .describe("The ending that made its Run's group restart. This pod's loss is counted under that cause."),
   alsoLost: amount
     .optional()
     .describe("The work of its group's members that had finished, and must run again."),
   evidence: z.array(fact).describe('What the verdict rests on.'),
-  timeline: z
-    .array(fact)
-    .describe('The evidence that has a time, with what came before and after, in order.'),
+  timeline: z.array(fact).describe('The evidence in order of time, with what came before and after.'),
   alternatives: z.array(alternative).describe('What else fits the evidence, likeliest first.'),
   protection: protection
     .optional()
     .describe('For a disruption: what protected the pod, and why it did not hold.'),
   remarks: z.array(z.string()).optional().describe('Findings that do not change the cause.'),
   remedy: z.string().describe('What to do about it.'),
-  nextSteps: z.array(nextStep).optional().describe('How to settle what the evidence leaves open.'),
+  nextSteps: z.array(nextStep).optional().describe('Commands that can answer what the evidence leaves open.'),
 });
 
 export type Verdict = z.output<typeof verdictSchema> & {

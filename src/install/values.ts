@@ -38,18 +38,24 @@ export const valuesSchema = z.strictObject({
     .prefault({}),
   imagePullSecrets: listOf(z.strictObject({ name: word }), "As in a pod's spec."),
 
-  observeOnly: flag(false, 'Record Incidents and daily totals, and run and protect nothing.'),
-  namespaces: namespaces('Act, and be allowed to write, only in these. Empty means all.'),
+  observeOnly: flag(false, 'Only record Incidents and daily totals. Run no jobs, and protect none.'),
+  namespaces: namespaces('The namespaces in which the operator may act. Empty means all.'),
   secretNamespaces: namespaces(
     "Where the operator may use Secrets: for Dispatchers, MPIJobs and Volcano's ssh plugin. Empty means nowhere.",
   ),
-  allowQueues: listOf(word, 'The queues that Dispatchers may reach, each as for --allow-queue.'),
+  allowQueues: listOf(
+    word,
+    "The queues that Dispatchers may reach. Write each as for the operator's --allow-queue.",
+  ),
   adopt: listOf(
     z.enum([...ADOPTION_WORDS.keys()]),
     `Run these kinds in their own controller's place: ${[...ADOPTION_WORDS.keys()].join(', ')}.`,
   ),
-  adoptNamespaces: namespaces('Adopt only in these. Empty means wherever the operator acts.'),
-  autoscalers: listOf(word, 'More accounts whose evictions are refused. * matches anything.'),
+  adoptNamespaces: namespaces('Adopt jobs only in these namespaces. Empty means wherever the operator acts.'),
+  autoscalers: listOf(
+    word,
+    'More accounts to treat as autoscalers, whose evictions are refused. * matches anything.',
+  ),
   readLogs: flag(
     true,
     "Read Runs' logs, to find stalls and checkpoints. This lets the operator's account read any pod's log where it acts.",
@@ -79,12 +85,17 @@ export const valuesSchema = z.strictObject({
     .prefault({}),
   webhooks: z
     .strictObject({
-      enabled: flag(true, 'Without them verdicts name fewer callers, and no eviction is refused.'),
-      port: port.default(9443).describe('The API server must be able to reach the pods on it.'),
+      enabled: flag(
+        true,
+        'Without webhooks, no eviction is refused, and verdicts less often say who ended a pod.',
+      ),
+      port: port
+        .default(9443)
+        .describe("The API server must be able to reach the operator's pods on this port."),
     })
     .prefault({}),
-  httpPort: port.default(8080).describe('For the probes and /metrics.'),
-  hostNetwork: flag(false, "For an API server that cannot reach the pods' network."),
+  httpPort: port.default(8080).describe('The port for the probes and /metrics.'),
+  hostNetwork: flag(false, "Turn this on if the API server cannot reach the pods' network."),
   podMonitor: z
     .strictObject({
       enabled: flag(false, "Add a PodMonitor. It needs the Prometheus operator's CRD."),
@@ -97,10 +108,15 @@ export const valuesSchema = z.strictObject({
     })
     .prefault({}),
 
-  replicas: z.int().min(0).max(9).default(2).describe('One leads. The API server calls the webhooks of all.'),
+  replicas: z
+    .int()
+    .min(0)
+    .max(9)
+    .default(2)
+    .describe('One replica leads and does the work. All of them answer webhooks.'),
   protectOperator: flag(true, "Keep the autoscalers from removing the nodes of the operator's own pods."),
   resources: anyMap.default({ requests: { cpu: '100m', memory: '256Mi' }, limits: { memory: '1Gi' } }),
-  env: listOf(anyMap, 'More variables, such as HTTPS_PROXY.'),
+  env: listOf(anyMap, 'More environment variables for the operator, such as HTTPS_PROXY.'),
   nodeSelector: stringMap.default({ 'kubernetes.io/os': 'linux' }),
   tolerations: z.array(anyMap).default([]),
   affinity: anyMap.default({}),

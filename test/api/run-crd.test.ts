@@ -153,7 +153,7 @@ describeCluster('the Run CRD', () => {
     );
     await eventually(
       () => cluster.kubectl(['explain', 'run.spec.retries.failures']),
-      ({ stdout }) => expect(stdout).toContain('Application failures forgiven'),
+      ({ stdout }) => expect(stdout).toContain('How many times to retry an index'),
     );
   });
 });

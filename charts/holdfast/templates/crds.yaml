@@ -60,15 +60,15 @@ spec:
                         type: string
                         maxLength: 63
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
-                        description: Unique in the Run. Part of every pod name and hostname.
+                        description: "The role's name, which must be unique in the Run. It is part of each pod's name and hostname."
                       replicas:
                         default: 1
-                        description: "The number of indexes, from 0. Mutable if the role is elastic."
+                        description: How many indexes (tasks) to run. They are numbered from 0. Mutable if the role is elastic.
                         type: integer
                         minimum: 0
                         maximum: 1000000
                       parallelism:
-                        description: "At most this many pods at once. Default: all. Mutable; lowering it stops the surplus for free."
+                        description: "The most pods to run at once. Default: all. Mutable: if you lower it, the extra pods stop, which costs no retry."
                         type: integer
                         minimum: 0
                         maximum: 10000
@@ -78,11 +78,11 @@ spec:
                         maxLength: 500000
                         pattern: "^[0-9][-,0-9]*$"
                       inputs:
-                        description: "One line of text for each index, as many as replicas. Its containers get it as HOLDFAST_INPUT, and in place of {} in their commands. holdfast run --each sets it."
+                        description: "One line of text for each index, so as many as replicas. A container gets its line in HOLDFAST_INPUT, and in place of {} in its command. holdfast run --each sets this."
                         type: object
                         properties:
                           values:
-                            description: "The inputs themselves. For short lists, since every save of the Run writes them again."
+                            description: "The inputs themselves. Use this only for short lists, since every save of the Run writes them again."
                             maxItems: 10000
                             type: array
                             items:
@@ -113,7 +113,7 @@ spec:
                                   maxLength: 64
                                   pattern: "^[0-9a-f]{8,}$"
                       indexesPerPod:
-                        description: "One pod runs up to this many indexes, one after another, which suits short tasks. It needs the container's command, and /bin/sh in its image. Default: 1."
+                        description: "Lets one pod run up to this many indexes, one after another, which suits short tasks. The container must give its command, and its image must have /bin/sh. Default: 1."
                         type: integer
                         minimum: 1
                         maximum: 10000
@@ -122,11 +122,11 @@ spec:
                         description: Whether replicas may be changed while the Run is under way.
                         type: boolean
                       editable:
-                        description: "Whether its template, minSucceeded and after may be changed, and with them the Run's completion, framework and gang. Pods that exist stay as they are."
+                        description: "Lets you change the role's template, minSucceeded and after, and also the Run's completion, framework and gang. Existing pods stay as they are."
                         type: boolean
                       purpose:
                         default: Work
-                        description: "Work must succeed. Serve (a parameter server) need not finish, and is stopped at the end. If any role is Decide (a chief), the Run succeeds when those do."
+                        description: "A Work role must succeed. A Serve role, such as a parameter server, need not finish, and is stopped at the end. If there are Decide roles, such as a chief, the Run succeeds when they do."
                         type: string
                         enum: [Work, Serve, Decide]
                       minSucceeded:
@@ -135,7 +135,7 @@ spec:
                         minimum: 0
                         maximum: 2147483647
                       after:
-                        description: "Roles that must all be under way, or done, before this one first starts."
+                        description: Delays this role's first start until all of these roles are ready or done.
                         maxItems: 32
                         type: array
                         items:
@@ -149,7 +149,7 @@ spec:
                               description: The role to wait for.
                             state:
                               default: Ready
-                              description: What its indexes must be. One that has succeeded also counts as Ready.
+                              description: The state to wait for. An index that has succeeded also counts as Ready.
                               type: string
                               enum: [Ready, Succeeded]
                             count:
@@ -158,15 +158,15 @@ spec:
                               minimum: 0
                               maximum: 2147483647
                       afterAny:
-                        description: Any one entry of after is enough.
+                        description: Start as soon as any one entry of after is met.
                         type: boolean
                       mainContainer:
-                        description: "The container whose exit ends the pod; the others are then stopped. Default: all of the template's containers must exit, but not those that a webhook injects."
+                        description: "The container that does the work. When it exits, the others are stopped. By default Holdfast waits for every container in the template, but not for those that a webhook injects."
                         type: string
                         maxLength: 63
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                       members:
-                        description: "Its pods' names and labels, where the usual ones will not do."
+                        description: "Gives the role's pods other names than the usual ones, or labels and variables that differ by index."
                         type: object
                         properties:
                           hostnamePrefix:
@@ -180,7 +180,7 @@ spec:
                             minLength: 1
                             maxLength: 253
                           sliceSize:
-                            description: "Divides the role into slices of this many indexes, like a JobSet's Jobs. Names then have SLICE-INDEX_IN_SLICE in place of INDEX. Under restartScope Group, a suspension does not reopen a slice that is done."
+                            description: "Divides the role into slices of this many indexes, like a JobSet's Jobs. Names then have SLICE-INDEX_IN_SLICE in place of INDEX. Under restartScope Group, a finished slice does not run again after a suspension."
                             type: integer
                             minimum: 1
                             maximum: 2147483647
@@ -205,7 +205,7 @@ spec:
                                 value:
                                   type: string
                                   maxLength: 253
-                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
+                                  description: "Its value, in which $(INDEX) is the index, $(RUN) the Run's name, $(FAILURES) the index's failures so far, and $(RETRIES) the Run's failures and disruptions so far. With sliceSize you can also use $(SLICE), $(INDEX_IN_SLICE) and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                 index:
                                   description: "Give it to this index only. Default: all."
                                   type: integer
@@ -226,7 +226,7 @@ spec:
                                 value:
                                   type: string
                                   maxLength: 253
-                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
+                                  description: "Its value, in which $(INDEX) is the index, $(RUN) the Run's name, $(FAILURES) the index's failures so far, and $(RETRIES) the Run's failures and disruptions so far. With sliceSize you can also use $(SLICE), $(INDEX_IN_SLICE) and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                 index:
                                   description: "Give it to this index only. Default: all."
                                   type: integer
@@ -247,7 +247,7 @@ spec:
                                 value:
                                   type: string
                                   maxLength: 253
-                                  description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
+                                  description: "Its value, in which $(INDEX) is the index, $(RUN) the Run's name, $(FAILURES) the index's failures so far, and $(RETRIES) the Run's failures and disruptions so far. With sliceSize you can also use $(SLICE), $(INDEX_IN_SLICE) and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                 index:
                                   description: "Give it to this index only. Default: all."
                                   type: integer
@@ -279,7 +279,7 @@ spec:
                             description: "Any PodSpec: see kubectl explain pod.spec."
                             properties:
                               restartPolicy:
-                                description: "Never (the default) retries in a new pod. With OnFailure each restart in place spends one failure. Under restartScope Group, pods always get Never."
+                                description: "With Never, the default, a retry gets a new pod. With OnFailure, the container restarts in place, and each restart counts as one failure. Under restartScope Group, pods always get Never."
                                 type: string
                                 enum: [Never, OnFailure]
                               containers:
@@ -328,7 +328,7 @@ spec:
                         message: replicas cannot be changed unless the role is elastic
                 restartScope:
                   default: Pod
-                  description: "Pod retries each index alone. Group restarts all members together when one is lost. ByRule is Pod, but a rule may restart a role or the Run, so successes are recorded only at the end."
+                  description: "What restarts when a pod is lost. Pod retries only that index. Group restarts all pods together. ByRule is like Pod, but a retry rule may restart a role or the Run, so successes are recorded only at the end."
                   type: string
                   enum: [Pod, Group, ByRule]
                 framework:
@@ -339,7 +339,7 @@ spec:
                     name:
                       type: string
                       enum: [PyTorch, TensorFlow, JAX]
-                      description: Whose variables to set. A container's own variable of the same name wins.
+                      description: "The framework whose variables to set. If a container sets one itself, its value wins."
                     roles:
                       description: "The roles that take part, in order of rank. Default: all, as listed."
                       minItems: 1
@@ -387,18 +387,18 @@ spec:
                           type: integer
                           minimum: 1
                           maximum: 2147483647
-                          description: The fewest that may train.
+                          description: The fewest members that may train.
                         maxMembers:
                           type: integer
                           minimum: 1
                           maximum: 2147483647
-                          description: The most that may train.
+                          description: The most members that may train.
                         host:
-                          description: "Default: index 0 of the last role."
+                          description: "Where members meet. Default: index 0 of the last role."
                           type: string
                           maxLength: 253
                         port:
-                          description: "Default: that role's."
+                          description: "The port there. Default: that role's."
                           type: integer
                           minimum: 1
                           maximum: 65535
@@ -419,10 +419,10 @@ spec:
                       minimum: 1
                       maximum: 2147483647
                     podGroup:
-                      description: "False makes no PodGroup, so the pods keep the scheduler and the group that their templates name."
+                      description: Set it to false to make no PodGroup. The pods then keep the scheduler and the group that their templates name.
                       type: boolean
                     minPerRole:
-                      description: How many of those must be of each role.
+                      description: How many of those pods each role must have.
                       type: object
                       additionalProperties:
                         type: integer
@@ -461,34 +461,34 @@ spec:
                       additionalProperties:
                         type: string
                 retries:
-                  description: The two retry budgets and their rules. Mutable.
+                  description: How many times to retry. The program's failures and the cluster's disruptions have separate budgets. Mutable.
                   default: {}
                   type: object
                   properties:
                     failures:
                       default: 3
-                      description: "Application failures forgiven, per index (per group under Group)."
+                      description: "How many times to retry an index after the program fails. Under restartScope Group, it counts for the whole group."
                       type: integer
                       minimum: 0
                       maximum: 2147483647
                     disruptions:
                       default: 100
-                      description: "Disruptions forgiven, per index (per group under Group)."
+                      description: "How many times to retry an index after the cluster takes its pod away. Under restartScope Group, it counts for the whole group."
                       type: integer
                       minimum: 0
                       maximum: 2147483647
                     totalFailures:
-                      description: "Failures forgiven across the whole Run. Default: no limit."
+                      description: "How many failures to allow in the whole Run. Default: no limit."
                       type: integer
                       minimum: 0
                       maximum: 2147483647
                     restarts:
-                      description: "Restarts in place forgiven, summed over the pods that have not ended. Default: no limit."
+                      description: "How many container restarts to allow, summed over the pods that have not ended. Default: no limit."
                       type: integer
                       minimum: 0
                       maximum: 2147483647
                     memory:
-                      description: "After OutOfMemory, give the killed container more in the next pod, and excuse the failure. Default: the annotation holdfast.dev/max-memory on the Run or its namespace."
+                      description: "After OutOfMemory, give the killed container more memory in the next pod. That failure then uses no retry. Default: the annotation holdfast.dev/max-memory on the Run or its namespace."
                       type: object
                       required: [max]
                       properties:
@@ -496,19 +496,19 @@ spec:
                           type: string
                           maxLength: 20
                           pattern: "^(0|[0-9]{7,}|[0-9]+([.][0-9]+)?(k|Ki|[MGT]i?))$"
-                          description: 'The most that a container, or a pod with pod-level resources, is raised to. "0" raises nothing.'
+                          description: 'The most memory to give a container, or a pod with pod-level resources. "0" turns raising off.'
                         factor:
-                          description: "What each raise multiplies by. Default: 2."
+                          description: "Each raise multiplies the memory by this. Default: 2."
                           type: number
                           minimum: 1.1
                           maximum: 16
                     leaveSpotAfter:
-                      description: "After this many spot reclaims, keep an index (the group under Group) off spot nodes. 0 never does. Default: the annotation holdfast.dev/leave-spot-after on the Run or its namespace."
+                      description: "Keep an index, or a group, off spot nodes after this many reclaims. 0 means never. Default: the annotation holdfast.dev/leave-spot-after on the Run or its namespace."
                       type: integer
                       minimum: 0
                       maximum: 2147483647
                     backoff:
-                      description: "The wait after a failure, or after a repeated disruption of a pod that ran for under a minute. Other disruptions wait for nothing."
+                      description: "How long to wait before retrying a failure. A disruption is retried at once, unless it is a repeat and the pod ran for under a minute."
                       default: {}
                       type: object
                       properties:
@@ -525,10 +525,10 @@ spec:
                           minimum: 0
                           maximum: 2147483647
                         shared:
-                          description: "Hold back every new pod, as a Job does. The wait grows with each failure of any index, and a success ends it. Disrupted pods are still replaced."
+                          description: "Use one wait for all indexes, as a Job does. Any failure lengthens it, and a success ends it. Disrupted pods are still replaced."
                           type: boolean
                     rules:
-                      description: Special treatment for some endings. The first match wins.
+                      description: "Rules that treat some endings differently, by exit code or cause. The first that matches wins."
                       maxItems: 32
                       type: array
                       items:
@@ -538,9 +538,9 @@ spec:
                           action:
                             type: string
                             enum: [FailRun, FailIndex, Retry, RetryFree, Suspend]
-                            description: Retry is the ordinary treatment. RetryFree charges the ending to disruptions instead of failures. Suspend stops all pods until spec.suspend has been set and cleared again.
+                            description: "What to do on a match. FailRun and FailIndex give up at once. Retry retries as usual. RetryFree counts the ending as a disruption, not a failure. Suspend stops all pods until you set spec.suspend and clear it again."
                           causes:
-                            description: Matches any of these causes. A rule that names none never matches a disruption by its exit code.
+                            description: "Matches an ending with any of these causes. To match a disruption by its exit code, you must name its cause here."
                             minItems: 1
                             maxItems: 32
                             type: array
@@ -552,7 +552,7 @@ spec:
                             type: object
                             properties:
                               container:
-                                description: "Default: any container but a sidecar."
+                                description: "The container to look at. Default: any but a sidecar."
                                 type: string
                                 maxLength: 63
                                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -566,7 +566,7 @@ spec:
                                   minimum: -2147483648
                                   maximum: 2147483647
                               notIn:
-                                description: Matches any other code but 0.
+                                description: "Matches any code that is not listed here, except 0."
                                 minItems: 1
                                 maxItems: 255
                                 type: array
@@ -575,7 +575,7 @@ spec:
                                   minimum: -2147483648
                                   maximum: 2147483647
                           podConditions:
-                            description: "Matches a pod that has any of these conditions, each as TYPE=STATUS, however it ended."
+                            description: "Matches a pod that ended with any of these conditions, for whatever cause. Write each as TYPE=STATUS."
                             minItems: 1
                             maxItems: 20
                             type: array
@@ -583,21 +583,21 @@ spec:
                               type: string
                               maxLength: 400
                           pendingSeconds:
-                            description: "Matches no ending, but a pod that has been Pending for this long. Retry replaces it at no cost."
+                            description: "Matches a pod that has been Pending for this long, instead of one that has ended. With Retry, it is replaced at no cost."
                             type: integer
                             minimum: 0
                             maximum: 2147483647
                           fromFailure:
-                            description: Matches only from the index's failure of this number on.
+                            description: "Skips an index's first failures. With 3, the rule applies from its third failure on."
                             type: integer
                             minimum: 1
                             maximum: 2147483647
                           restart:
-                            description: "Also restart all of the pod's role, or of the Run, finished indexes included. Needs restartScope ByRule."
+                            description: "Also restart the pod's whole role, or the whole Run, including finished indexes. Needs restartScope ByRule."
                             type: string
                             enum: [Role, Run]
                           afterSeconds:
-                            description: "Put off FailRun, Suspend or restart for this long. A failed pod is retried only then. A disrupted one is replaced at once, and if that runs in time nothing more happens."
+                            description: "Wait this long before FailRun, Suspend or restart takes effect. A failed pod is not retried until then. A disrupted pod is replaced at once, and if the new one runs in time, the action is dropped."
                             type: integer
                             minimum: 0
                             maximum: 2147483647
@@ -611,25 +611,25 @@ spec:
                               maxLength: 63
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                 progress:
-                  description: "What its pods' logs tell: that one hangs, or has saved a checkpoint. Mutable."
+                  description: "How to tell from a pod's log that it hangs, or has saved a checkpoint. Mutable."
                   type: object
                   properties:
                     stallSeconds:
-                      description: "Stop a pod as Stalled, and retry it, after this long with no sign of progress in its log. Where the pods work together, any member's progress counts. Default, or 0: never."
+                      description: "Stop a pod as Stalled, and retry it, if its log shows no progress for this long. Where pods work together, progress in any of them counts. By default, or with 0, no pod is stopped."
                       type: integer
                       minimum: 0
                       maximum: 2147483647
                     startupSeconds:
-                      description: "No pod is stopped as Stalled until its containers have run for this long, or a line has matched pattern. Default: 4 times stallSeconds."
+                      description: "Time allowed for starting up. A pod cannot be Stalled until its containers have run for this long, or a line has matched pattern. Default: 4 times stallSeconds."
                       type: integer
                       minimum: 0
                       maximum: 2147483647
                     pattern:
-                      description: "A regular expression for the log lines that are a sign of progress. Default, or empty: any output."
+                      description: "A regular expression for the log lines that show progress. By default, or if empty, any output does."
                       type: string
                       maxLength: 256
                     checkpointPattern:
-                      description: A regular expression for the log lines that say that a checkpoint has been saved. Work before the last one does not count as lost. It needs no stallSeconds.
+                      description: A regular expression for the log line that follows a saved checkpoint. Work before the last such line does not count as lost. It works without stallSeconds.
                       type: string
                       maxLength: 256
                 completion:
@@ -638,19 +638,19 @@ spec:
                   type: object
                   properties:
                     minSucceeded:
-                      description: "The Run succeeds if this many indexes have, once all have ended. Default: every index."
+                      description: "How many indexes must succeed. The Run still waits for all of them to end. Default: every index."
                       type: integer
                       minimum: 0
                       maximum: 2147483647
                     succeedWhen:
-                      description: "The Run succeeds as soon as any of these holds, and its other pods are stopped."
+                      description: "Ways to end early. As soon as one is met, the Run succeeds and its other pods are stopped."
                       maxItems: 32
                       type: array
                       items:
                         type: object
                         properties:
                           role:
-                            description: "Count this role only. Default: every role that does not merely serve."
+                            description: "Count only this role. Default: every role whose purpose is not Serve."
                             type: string
                             maxLength: 63
                             pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -674,7 +674,7 @@ spec:
                       minimum: 0
                       maximum: 2147483647
                     workQueue:
-                      description: "One success means that no work is left: the other pods are left to end, only one that is disrupted or suspended is replaced, and then the Run succeeds."
+                      description: "For pods that share a queue, where one success means that no work is left. The Run succeeds once the other pods have ended. Until then, a pod is replaced only after a disruption or a suspension."
                       type: boolean
                     acceptExitZeroOnStop:
                       default: false
@@ -691,11 +691,11 @@ spec:
                       minimum: 1
                       maximum: 2147483647
                     resetOnResume:
-                      description: Count runSeconds afresh after each suspension.
+                      description: Start counting runSeconds from zero after each suspension.
                       type: boolean
                     startSeconds:
                       default: 600
-                      description: "How long a pod on a node may be held up by an image or configuration error before that is a failure, and how long part of a gang may hold nodes while the rest has none. No other wait for a node, a quota or a volume is timed. 2147483647 waits for ever, even on an invalid image name."
+                      description: "How long a pod may be stuck on an image or configuration error before that counts as a failure. It also limits how long part of a gang may hold nodes while the rest has none. Other waits for a node, a quota or a volume have no limit. 2147483647 waits for ever, even on an invalid image name."
                       type: integer
                       minimum: 1
                       maximum: 2147483647
@@ -707,12 +707,12 @@ spec:
                       maximum: 2147483647
                 protection:
                   default: Autoscalers
-                  description: Who is asked to leave running pods alone. Mutable.
+                  description: "Which evictions of running pods to refuse. Autoscalers refuses only an autoscaler's, and AllEvictions also a drain's. Mutable."
                   type: string
                   enum: [None, Autoscalers, AllEvictions]
                 suspend:
                   default: false
-                  description: Stops all pods at no cost and keeps the progress. Mutable.
+                  description: Stops all pods and keeps the progress. It costs no retry. Mutable.
                   type: boolean
                 cancel:
                   description: "Ends the Run for good, as Failed, and keeps its record. Mutable."
@@ -734,9 +734,9 @@ spec:
                         type: string
                         maxLength: 500000
                         pattern: "^[0-9][-,0-9]*$"
-                        description: 'As in "3,17-20".'
+                        description: 'The indexes, as in "3,17-20".'
                       by:
-                        description: "Who asked for it, as the verdicts are to name them."
+                        description: Who cancelled them. The verdicts give this name.
                         type: string
                         maxLength: 1024
                 service:
@@ -751,7 +751,7 @@ spec:
                   pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                 cleanup:
                   default: KeepPods
-                  description: "What becomes of finished pods, and so their logs, at the end. Running pods are always stopped."
+                  description: Which finished pods to delete when the Run ends. Their logs go with them. Running pods are always stopped.
                   type: string
                   enum: [KeepPods, DeleteSucceededPods, DeleteAllPods]
                 ttlSecondsAfterFinished:
@@ -837,7 +837,7 @@ spec:
                   type: integer
                   minimum: 0
                   maximum: 9007199254740991
-                  description: Indexes in the roles that do not merely serve.
+                  description: "How many indexes there are, not counting Serve roles."
                 succeeded:
                   type: integer
                   minimum: 0
@@ -862,9 +862,9 @@ spec:
                   type: integer
                   minimum: 0
                   maximum: 9007199254740991
-                  description: Pod endings charged to the application.
+                  description: How many pod endings counted as failures of the program or its configuration.
                 excused:
-                  description: "The failures that count against no limit, since Holdfast removed their cause."
+                  description: "How many of the failures used no retry, because Holdfast removed their cause."
                   type: integer
                   minimum: 0
                   maximum: 9007199254740991
@@ -872,7 +872,7 @@ spec:
                   type: integer
                   minimum: 0
                   maximum: 9007199254740991
-                  description: Pod endings charged to the cluster.
+                  description: "How many pod endings counted as disruptions, such as evictions and lost nodes."
                 failuresByCause:
                   description: "The failures, by cause."
                   type: object
@@ -891,9 +891,9 @@ spec:
                   type: integer
                   minimum: 0
                   maximum: 9007199254740991
-                  description: "Pod time that must be done again: from each badly ended pod's start, or its last checkpoint, to its end."
+                  description: "Pod time that must be done again. Each pod that ended badly counts from its start, or its last checkpoint, to its end."
                 maybeSavedSeconds:
-                  description: "The part of lostSeconds that the program may have saved, since no checkpoint could be seen."
+                  description: The part of lostSeconds that the program may in fact have saved. Holdfast could not see its checkpoints.
                   type: integer
                   minimum: 0
                   maximum: 9007199254740991
@@ -937,7 +937,7 @@ spec:
                         minimum: 0
                         maximum: 9007199254740991
                       slices:
-                        description: Only with members.sliceSize.
+                        description: "Progress by slice, if the role sets members.sliceSize."
                         type: object
                         required: [active, ready]
                         properties:
@@ -970,7 +970,7 @@ spec:
                         description: 'Those indexes, as in "3,17-20". A long list ends with "…".'
                         type: string
                 recentEndings:
-                  description: "Ten charged endings, oldest first: the latest, and always the last failure."
+                  description: "The ten latest failures and disruptions, oldest first. The last failure is always among them."
                   type: array
                   items:
                     type: object
@@ -991,9 +991,9 @@ spec:
                       chargedTo:
                         type: string
                         enum: [failures, disruptions]
-                        description: The budget that paid for it.
+                        description: Which retry budget it used.
                       excused:
-                        description: It is a failure that counts against no limit.
+                        description: "True for a failure that used no retry, because Holdfast removed its cause."
                         type: boolean
                       message:
                         type: string
@@ -1015,7 +1015,7 @@ spec:
                       type: string
                       description: The pod that wrote it.
                     line:
-                      description: "The line, cut short. Only if the Run sets progress."
+                      description: "The line, shortened. Kept only if the Run sets progress."
                       type: string
                 excludedNodes:
                   description: The nodes that the Run has found bad. Its new pods keep off them.
@@ -1035,7 +1035,7 @@ spec:
                         format: date-time
                         description: When the exclusion expires.
                       inherited:
-                        description: It was found bad by the Run that this one retries.
+                        description: "True if an earlier Run found it bad, and this one retries that Run."
                         type: boolean
                 healingByKind:
                   description: "The healing decisions, counted by kind."
@@ -1045,7 +1045,7 @@ spec:
                     minimum: 0
                     maximum: 9007199254740991
                 recentHealing:
-                  description: "The last five of each kind, oldest first."
+                  description: "The last five healing decisions of each kind, oldest first."
                   type: array
                   items:
                     type: object
@@ -1063,9 +1063,9 @@ spec:
                       time:
                         type: string
                         format: date-time
-                        description: When.
+                        description: When it was decided.
                 raisedMemory:
-                  description: "What retries.memory has raised, and so what to write in the manifest next time."
+                  description: The memory that Holdfast raised under retries.memory. Put these sizes in your manifest next time.
                   type: array
                   items:
                     type: object
@@ -1124,13 +1124,13 @@ spec:
                   type: integer
                   minimum: 0
                   maximum: 9007199254740991
-                  description: The generation of the spec that this status answers.
+                  description: The generation of the spec that this status reflects.
                 ledger:
                   type: object
                   description: The operator's record of progress. Versioned; not for users to parse.
                   properties:
                     version:
-                      description: The version of its form.
+                      description: The version of its format.
                       type: integer
                       minimum: -9007199254740991
                       maximum: 9007199254740991
@@ -1196,7 +1196,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: "Why a pod ended badly, and by whose hand. Its name is the pod's UID. Read it with holdfast why."
+          description: "Says why a pod ended badly, and who caused that. Its name is the pod's UID. Read it with holdfast why."
           required: [spec]
           properties:
             apiVersion:
@@ -1260,12 +1260,12 @@ spec:
                 confidence:
                   type: string
                   enum: [Certain, Likely, Unknown]
-                  description: How firmly the evidence shows this account.
+                  description: How sure the verdict is.
                 summary:
                   type: string
                   description: "What happened, in a sentence."
                 actor:
-                  description: "Whoever started the chain, where that is known."
+                  description: "Who set off the ending, if that is known."
                   type: object
                   required: [kind]
                   properties:
@@ -1276,14 +1276,14 @@ spec:
                       description: The name under which it called the API server.
                       type: string
                 collateralOf:
-                  description: The member of its group whose ending brought this one about.
+                  description: The member of its group whose ending caused this one.
                   type: string
                 startedAt:
                   description: When its first container started.
                   type: string
                   format: date-time
                 beganAt:
-                  description: "When the ending began: the request to stop, the node's silence or the exit."
+                  description: "When the ending began: the pod was told to stop, its node went silent, or it exited."
                   type: string
                   format: date-time
                 endedAt:
@@ -1291,12 +1291,12 @@ spec:
                   type: string
                   format: date-time
                 exitCode:
-                  description: "The deciding container's exit code, if the kubelet saw one."
+                  description: "The exit code of the container that ended the pod, if the kubelet saw one."
                   type: integer
                   minimum: -9007199254740991
                   maximum: 9007199254740991
                 terminationMessage:
-                  description: "That container's last words, cut short. May hold log lines."
+                  description: "That container's termination message, shortened. It may hold log lines."
                   type: string
                 lost:
                   description: "The work that a bad ending threw away: from its start or last checkpoint to its end."
@@ -1327,13 +1327,13 @@ spec:
                       type: string
                       format: date-time
                 firstCause:
-                  description: "The ending that brought its Run's group down, under which its loss is counted."
+                  description: The ending that made its Run's group restart. This pod's loss is counted under that cause.
                   type: object
                   required: [pod, cause]
                   properties:
                     pod:
                       type: string
-                      description: The member that it befell.
+                      description: The member that it happened to.
                     cause:
                       type: string
                       description: Why that member ended.
@@ -1381,13 +1381,13 @@ spec:
                         format: date-time
                       source:
                         type: string
-                        description: "What shows it: pod, node, owner, event, witness, audit or log."
+                        description: "Where it comes from: pod, node, owner, event, witness (Holdfast's webhooks), audit or log."
                       text:
                         type: string
                         description: What happened.
                 timeline:
                   type: array
-                  description: "The evidence that has a time, with what came before and after, in order."
+                  description: "The evidence in order of time, with what came before and after."
                   items:
                     type: object
                     required: [source, text]
@@ -1398,7 +1398,7 @@ spec:
                         format: date-time
                       source:
                         type: string
-                        description: "What shows it: pod, node, owner, event, witness, audit or log."
+                        description: "Where it comes from: pod, node, owner, event, witness (Holdfast's webhooks), audit or log."
                       text:
                         type: string
                         description: What happened.
@@ -1437,7 +1437,7 @@ spec:
                   type: string
                   description: What to do about it.
                 nextSteps:
-                  description: How to settle what the evidence leaves open.
+                  description: Commands that can answer what the evidence leaves open.
                   type: array
                   items:
                     type: object
@@ -1456,7 +1456,7 @@ spec:
                   properties:
                     labels:
                       type: object
-                      description: Its values for the labels that the daily totals keep.
+                      description: The pod's values for the labels by which the daily totals are grouped.
                       additionalProperties:
                         type: string
                     capacity:
@@ -1471,10 +1471,10 @@ spec:
                       minimum: 0
                       description: Its GPUs.
                     inGroup:
-                      description: Its Run's members restart together.
+                      description: True if its Run's members restart together.
                       type: boolean
                 chargedTo:
-                  description: "Which of its Run's budgets paid for the ending. It never changes. Absent for other controllers' pods, and for a group's members until the group's first cause is known."
+                  description: "Which of its Run's retry budgets the ending used. It never changes. It is absent for other controllers' pods, and for a group's members until the group's first cause is known."
                   type: string
                   enum: [failures, disruptions, nothing]
               x-kubernetes-validations:
@@ -1554,7 +1554,7 @@ spec:
               properties:
                 source:
                   type: object
-                  description: "The queue, and the credentials for it. The operator must allow it."
+                  description: "The queue, and the credentials for it. The operator must allow it with --allow-queue."
                   properties:
                     sqs:
                       type: object
@@ -1567,7 +1567,7 @@ spec:
                           pattern: "^(https?:\\/\\/([A-Za-z0-9][-A-Za-z0-9_.]*|\\[[0-9A-Fa-f:]+\\])(:[0-9]{1,5})?\\/[A-Za-z0-9_-][A-Za-z0-9_.-]*\\/[A-Za-z0-9_-][A-Za-z0-9_.-]*|[A-Za-z0-9_-]{1,80}([.]fifo)?)$"
                           description: "The queue's URL, or the name of a queue in the credentials' own account. A name that ends in .fifo is a FIFO queue."
                         region:
-                          description: "Default: the one in the queue's URL, or us-east-1."
+                          description: "The AWS region. Default: the one in the queue's URL, or us-east-1."
                           type: string
                           maxLength: 32
                           pattern: "^[a-z]{2,4}(-[a-z]+)+-[0-9]+$"
@@ -1647,7 +1647,7 @@ spec:
                       minLength: 1
                       maxLength: 253
                     secretKeys:
-                      description: "Credentials under other keys, or in other Secrets of this namespace. These win."
+                      description: "Takes single credentials from other keys, or other Secrets in this namespace. These win over secretName."
                       type: object
                       properties:
                         username:
@@ -1792,7 +1792,7 @@ spec:
                   enum: [Message, Depth]
                 maxRuns:
                   default: 10
-                  description: At most this many unfinished Runs. Lowering it stops none.
+                  description: The most unfinished Runs at once. Lowering it stops none of them.
                   type: integer
                   minimum: 0
                   maximum: 10000
@@ -1813,7 +1813,7 @@ spec:
                   properties:
                     releases:
                       default: 0
-                      description: "How often it is released to the queue, for a new Run, before it is dead-lettered."
+                      description: How many times to put the message back in the queue for a new Run. After that it goes to the dead-letter queue.
                       type: integer
                       minimum: 0
                       maximum: 99
@@ -1829,7 +1829,7 @@ spec:
                   properties:
                     duplicateSeconds:
                       default: 900
-                      description: "A Run is kept at least this long after its message is acknowledged, so that a duplicate finds it. The Run's own TTL waits for this."
+                      description: "Keep a Run at least this long after its message is acknowledged, so that a duplicate message is recognised. The Run's own TTL waits for this."
                       type: integer
                       minimum: 0
                       maximum: 2147483647
@@ -1852,7 +1852,7 @@ spec:
                   properties:
                     messagesPerRun:
                       default: 1
-                      description: One Run is started for each this many messages.
+                      description: Start one Run for every this many messages.
                       type: integer
                       minimum: 1
                       maximum: 2147483647
@@ -1864,7 +1864,7 @@ spec:
                       maximum: 2147483647
                     activateAbove:
                       default: 0
-                      description: No Run is started for this many messages or fewer.
+                      description: Start no Run until the queue holds more than this many messages.
                       type: integer
                       minimum: 0
                       maximum: 2147483647
@@ -1874,13 +1874,13 @@ spec:
                       enum: [AfterWork, OnReceipt]
                     fetchSeconds:
                       default: 60
-                      description: "With OnReceipt: how long a running worker may take to fetch before another is started."
+                      description: "With OnReceipt: how long a running worker may take to fetch its message before another is started."
                       type: integer
                       minimum: 0
                       maximum: 2147483647
                     pollSeconds:
                       default: 1
-                      description: How often the depth is read.
+                      description: How often to read the queue's length.
                       type: integer
                       minimum: 1
                       maximum: 2147483647
@@ -1904,15 +1904,15 @@ spec:
                             type: string
                             maxLength: 63
                             pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
-                            description: Unique in the Run. Part of every pod name and hostname.
+                            description: "The role's name, which must be unique in the Run. It is part of each pod's name and hostname."
                           replicas:
                             default: 1
-                            description: "The number of indexes, from 0. Mutable if the role is elastic."
+                            description: How many indexes (tasks) to run. They are numbered from 0. Mutable if the role is elastic.
                             type: integer
                             minimum: 0
                             maximum: 1000000
                           parallelism:
-                            description: "At most this many pods at once. Default: all. Mutable; lowering it stops the surplus for free."
+                            description: "The most pods to run at once. Default: all. Mutable: if you lower it, the extra pods stop, which costs no retry."
                             type: integer
                             minimum: 0
                             maximum: 10000
@@ -1922,11 +1922,11 @@ spec:
                             maxLength: 500000
                             pattern: "^[0-9][-,0-9]*$"
                           inputs:
-                            description: "One line of text for each index, as many as replicas. Its containers get it as HOLDFAST_INPUT, and in place of {} in their commands. holdfast run --each sets it."
+                            description: "One line of text for each index, so as many as replicas. A container gets its line in HOLDFAST_INPUT, and in place of {} in its command. holdfast run --each sets this."
                             type: object
                             properties:
                               values:
-                                description: "The inputs themselves. For short lists, since every save of the Run writes them again."
+                                description: "The inputs themselves. Use this only for short lists, since every save of the Run writes them again."
                                 maxItems: 10000
                                 type: array
                                 items:
@@ -1957,7 +1957,7 @@ spec:
                                       maxLength: 64
                                       pattern: "^[0-9a-f]{8,}$"
                           indexesPerPod:
-                            description: "One pod runs up to this many indexes, one after another, which suits short tasks. It needs the container's command, and /bin/sh in its image. Default: 1."
+                            description: "Lets one pod run up to this many indexes, one after another, which suits short tasks. The container must give its command, and its image must have /bin/sh. Default: 1."
                             type: integer
                             minimum: 1
                             maximum: 10000
@@ -1966,11 +1966,11 @@ spec:
                             description: Whether replicas may be changed while the Run is under way.
                             type: boolean
                           editable:
-                            description: "Whether its template, minSucceeded and after may be changed, and with them the Run's completion, framework and gang. Pods that exist stay as they are."
+                            description: "Lets you change the role's template, minSucceeded and after, and also the Run's completion, framework and gang. Existing pods stay as they are."
                             type: boolean
                           purpose:
                             default: Work
-                            description: "Work must succeed. Serve (a parameter server) need not finish, and is stopped at the end. If any role is Decide (a chief), the Run succeeds when those do."
+                            description: "A Work role must succeed. A Serve role, such as a parameter server, need not finish, and is stopped at the end. If there are Decide roles, such as a chief, the Run succeeds when they do."
                             type: string
                             enum: [Work, Serve, Decide]
                           minSucceeded:
@@ -1979,7 +1979,7 @@ spec:
                             minimum: 0
                             maximum: 2147483647
                           after:
-                            description: "Roles that must all be under way, or done, before this one first starts."
+                            description: Delays this role's first start until all of these roles are ready or done.
                             maxItems: 32
                             type: array
                             items:
@@ -1993,7 +1993,7 @@ spec:
                                   description: The role to wait for.
                                 state:
                                   default: Ready
-                                  description: What its indexes must be. One that has succeeded also counts as Ready.
+                                  description: The state to wait for. An index that has succeeded also counts as Ready.
                                   type: string
                                   enum: [Ready, Succeeded]
                                 count:
@@ -2002,15 +2002,15 @@ spec:
                                   minimum: 0
                                   maximum: 2147483647
                           afterAny:
-                            description: Any one entry of after is enough.
+                            description: Start as soon as any one entry of after is met.
                             type: boolean
                           mainContainer:
-                            description: "The container whose exit ends the pod; the others are then stopped. Default: all of the template's containers must exit, but not those that a webhook injects."
+                            description: "The container that does the work. When it exits, the others are stopped. By default Holdfast waits for every container in the template, but not for those that a webhook injects."
                             type: string
                             maxLength: 63
                             pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                           members:
-                            description: "Its pods' names and labels, where the usual ones will not do."
+                            description: "Gives the role's pods other names than the usual ones, or labels and variables that differ by index."
                             type: object
                             properties:
                               hostnamePrefix:
@@ -2024,7 +2024,7 @@ spec:
                                 minLength: 1
                                 maxLength: 253
                               sliceSize:
-                                description: "Divides the role into slices of this many indexes, like a JobSet's Jobs. Names then have SLICE-INDEX_IN_SLICE in place of INDEX. Under restartScope Group, a suspension does not reopen a slice that is done."
+                                description: "Divides the role into slices of this many indexes, like a JobSet's Jobs. Names then have SLICE-INDEX_IN_SLICE in place of INDEX. Under restartScope Group, a finished slice does not run again after a suspension."
                                 type: integer
                                 minimum: 1
                                 maximum: 2147483647
@@ -2049,7 +2049,7 @@ spec:
                                     value:
                                       type: string
                                       maxLength: 253
-                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
+                                      description: "Its value, in which $(INDEX) is the index, $(RUN) the Run's name, $(FAILURES) the index's failures so far, and $(RETRIES) the Run's failures and disruptions so far. With sliceSize you can also use $(SLICE), $(INDEX_IN_SLICE) and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                     index:
                                       description: "Give it to this index only. Default: all."
                                       type: integer
@@ -2070,7 +2070,7 @@ spec:
                                     value:
                                       type: string
                                       maxLength: 253
-                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
+                                      description: "Its value, in which $(INDEX) is the index, $(RUN) the Run's name, $(FAILURES) the index's failures so far, and $(RETRIES) the Run's failures and disruptions so far. With sliceSize you can also use $(SLICE), $(INDEX_IN_SLICE) and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                     index:
                                       description: "Give it to this index only. Default: all."
                                       type: integer
@@ -2091,7 +2091,7 @@ spec:
                                     value:
                                       type: string
                                       maxLength: 253
-                                      description: "Its value. $(INDEX) stands for the index, $(FAILURES) for the failures charged to it so far, $(RETRIES) for all endings charged to the Run so far, and $(RUN) for its name. With sliceSize there are also $(SLICE), $(INDEX_IN_SLICE), and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
+                                      description: "Its value, in which $(INDEX) is the index, $(RUN) the Run's name, $(FAILURES) the index's failures so far, and $(RETRIES) the Run's failures and disruptions so far. With sliceSize you can also use $(SLICE), $(INDEX_IN_SLICE) and $(SLICE_KEY), a digest of the namespace and the slice's name. $(INDEX+N) and $(SLICE+N) add N."
                                     index:
                                       description: "Give it to this index only. Default: all."
                                       type: integer
@@ -2123,7 +2123,7 @@ spec:
                                 description: "Any PodSpec: see kubectl explain pod.spec."
                                 properties:
                                   restartPolicy:
-                                    description: "Never (the default) retries in a new pod. With OnFailure each restart in place spends one failure. Under restartScope Group, pods always get Never."
+                                    description: "With Never, the default, a retry gets a new pod. With OnFailure, the container restarts in place, and each restart counts as one failure. Under restartScope Group, pods always get Never."
                                     type: string
                                     enum: [Never, OnFailure]
                                   containers:
@@ -2145,7 +2145,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                     restartScope:
                       default: Pod
-                      description: "Pod retries each index alone. Group restarts all members together when one is lost. ByRule is Pod, but a rule may restart a role or the Run, so successes are recorded only at the end."
+                      description: "What restarts when a pod is lost. Pod retries only that index. Group restarts all pods together. ByRule is like Pod, but a retry rule may restart a role or the Run, so successes are recorded only at the end."
                       type: string
                       enum: [Pod, Group, ByRule]
                     framework:
@@ -2156,7 +2156,7 @@ spec:
                         name:
                           type: string
                           enum: [PyTorch, TensorFlow, JAX]
-                          description: Whose variables to set. A container's own variable of the same name wins.
+                          description: "The framework whose variables to set. If a container sets one itself, its value wins."
                         roles:
                           description: "The roles that take part, in order of rank. Default: all, as listed."
                           minItems: 1
@@ -2204,18 +2204,18 @@ spec:
                               type: integer
                               minimum: 1
                               maximum: 2147483647
-                              description: The fewest that may train.
+                              description: The fewest members that may train.
                             maxMembers:
                               type: integer
                               minimum: 1
                               maximum: 2147483647
-                              description: The most that may train.
+                              description: The most members that may train.
                             host:
-                              description: "Default: index 0 of the last role."
+                              description: "Where members meet. Default: index 0 of the last role."
                               type: string
                               maxLength: 253
                             port:
-                              description: "Default: that role's."
+                              description: "The port there. Default: that role's."
                               type: integer
                               minimum: 1
                               maximum: 65535
@@ -2236,10 +2236,10 @@ spec:
                           minimum: 1
                           maximum: 2147483647
                         podGroup:
-                          description: "False makes no PodGroup, so the pods keep the scheduler and the group that their templates name."
+                          description: Set it to false to make no PodGroup. The pods then keep the scheduler and the group that their templates name.
                           type: boolean
                         minPerRole:
-                          description: How many of those must be of each role.
+                          description: How many of those pods each role must have.
                           type: object
                           additionalProperties:
                             type: integer
@@ -2278,34 +2278,34 @@ spec:
                           additionalProperties:
                             type: string
                     retries:
-                      description: The two retry budgets and their rules. Mutable.
+                      description: How many times to retry. The program's failures and the cluster's disruptions have separate budgets. Mutable.
                       default: {}
                       type: object
                       properties:
                         failures:
                           default: 3
-                          description: "Application failures forgiven, per index (per group under Group)."
+                          description: "How many times to retry an index after the program fails. Under restartScope Group, it counts for the whole group."
                           type: integer
                           minimum: 0
                           maximum: 2147483647
                         disruptions:
                           default: 100
-                          description: "Disruptions forgiven, per index (per group under Group)."
+                          description: "How many times to retry an index after the cluster takes its pod away. Under restartScope Group, it counts for the whole group."
                           type: integer
                           minimum: 0
                           maximum: 2147483647
                         totalFailures:
-                          description: "Failures forgiven across the whole Run. Default: no limit."
+                          description: "How many failures to allow in the whole Run. Default: no limit."
                           type: integer
                           minimum: 0
                           maximum: 2147483647
                         restarts:
-                          description: "Restarts in place forgiven, summed over the pods that have not ended. Default: no limit."
+                          description: "How many container restarts to allow, summed over the pods that have not ended. Default: no limit."
                           type: integer
                           minimum: 0
                           maximum: 2147483647
                         memory:
-                          description: "After OutOfMemory, give the killed container more in the next pod, and excuse the failure. Default: the annotation holdfast.dev/max-memory on the Run or its namespace."
+                          description: "After OutOfMemory, give the killed container more memory in the next pod. That failure then uses no retry. Default: the annotation holdfast.dev/max-memory on the Run or its namespace."
                           type: object
                           required: [max]
                           properties:
@@ -2313,19 +2313,19 @@ spec:
                               type: string
                               maxLength: 20
                               pattern: "^(0|[0-9]{7,}|[0-9]+([.][0-9]+)?(k|Ki|[MGT]i?))$"
-                              description: 'The most that a container, or a pod with pod-level resources, is raised to. "0" raises nothing.'
+                              description: 'The most memory to give a container, or a pod with pod-level resources. "0" turns raising off.'
                             factor:
-                              description: "What each raise multiplies by. Default: 2."
+                              description: "Each raise multiplies the memory by this. Default: 2."
                               type: number
                               minimum: 1.1
                               maximum: 16
                         leaveSpotAfter:
-                          description: "After this many spot reclaims, keep an index (the group under Group) off spot nodes. 0 never does. Default: the annotation holdfast.dev/leave-spot-after on the Run or its namespace."
+                          description: "Keep an index, or a group, off spot nodes after this many reclaims. 0 means never. Default: the annotation holdfast.dev/leave-spot-after on the Run or its namespace."
                           type: integer
                           minimum: 0
                           maximum: 2147483647
                         backoff:
-                          description: "The wait after a failure, or after a repeated disruption of a pod that ran for under a minute. Other disruptions wait for nothing."
+                          description: "How long to wait before retrying a failure. A disruption is retried at once, unless it is a repeat and the pod ran for under a minute."
                           default: {}
                           type: object
                           properties:
@@ -2342,10 +2342,10 @@ spec:
                               minimum: 0
                               maximum: 2147483647
                             shared:
-                              description: "Hold back every new pod, as a Job does. The wait grows with each failure of any index, and a success ends it. Disrupted pods are still replaced."
+                              description: "Use one wait for all indexes, as a Job does. Any failure lengthens it, and a success ends it. Disrupted pods are still replaced."
                               type: boolean
                         rules:
-                          description: Special treatment for some endings. The first match wins.
+                          description: "Rules that treat some endings differently, by exit code or cause. The first that matches wins."
                           maxItems: 32
                           type: array
                           items:
@@ -2355,9 +2355,9 @@ spec:
                               action:
                                 type: string
                                 enum: [FailRun, FailIndex, Retry, RetryFree, Suspend]
-                                description: Retry is the ordinary treatment. RetryFree charges the ending to disruptions instead of failures. Suspend stops all pods until spec.suspend has been set and cleared again.
+                                description: "What to do on a match. FailRun and FailIndex give up at once. Retry retries as usual. RetryFree counts the ending as a disruption, not a failure. Suspend stops all pods until you set spec.suspend and clear it again."
                               causes:
-                                description: Matches any of these causes. A rule that names none never matches a disruption by its exit code.
+                                description: "Matches an ending with any of these causes. To match a disruption by its exit code, you must name its cause here."
                                 minItems: 1
                                 maxItems: 32
                                 type: array
@@ -2369,7 +2369,7 @@ spec:
                                 type: object
                                 properties:
                                   container:
-                                    description: "Default: any container but a sidecar."
+                                    description: "The container to look at. Default: any but a sidecar."
                                     type: string
                                     maxLength: 63
                                     pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -2383,7 +2383,7 @@ spec:
                                       minimum: -2147483648
                                       maximum: 2147483647
                                   notIn:
-                                    description: Matches any other code but 0.
+                                    description: "Matches any code that is not listed here, except 0."
                                     minItems: 1
                                     maxItems: 255
                                     type: array
@@ -2392,7 +2392,7 @@ spec:
                                       minimum: -2147483648
                                       maximum: 2147483647
                               podConditions:
-                                description: "Matches a pod that has any of these conditions, each as TYPE=STATUS, however it ended."
+                                description: "Matches a pod that ended with any of these conditions, for whatever cause. Write each as TYPE=STATUS."
                                 minItems: 1
                                 maxItems: 20
                                 type: array
@@ -2400,21 +2400,21 @@ spec:
                                   type: string
                                   maxLength: 400
                               pendingSeconds:
-                                description: "Matches no ending, but a pod that has been Pending for this long. Retry replaces it at no cost."
+                                description: "Matches a pod that has been Pending for this long, instead of one that has ended. With Retry, it is replaced at no cost."
                                 type: integer
                                 minimum: 0
                                 maximum: 2147483647
                               fromFailure:
-                                description: Matches only from the index's failure of this number on.
+                                description: "Skips an index's first failures. With 3, the rule applies from its third failure on."
                                 type: integer
                                 minimum: 1
                                 maximum: 2147483647
                               restart:
-                                description: "Also restart all of the pod's role, or of the Run, finished indexes included. Needs restartScope ByRule."
+                                description: "Also restart the pod's whole role, or the whole Run, including finished indexes. Needs restartScope ByRule."
                                 type: string
                                 enum: [Role, Run]
                               afterSeconds:
-                                description: "Put off FailRun, Suspend or restart for this long. A failed pod is retried only then. A disrupted one is replaced at once, and if that runs in time nothing more happens."
+                                description: "Wait this long before FailRun, Suspend or restart takes effect. A failed pod is not retried until then. A disrupted pod is replaced at once, and if the new one runs in time, the action is dropped."
                                 type: integer
                                 minimum: 0
                                 maximum: 2147483647
@@ -2428,25 +2428,25 @@ spec:
                                   maxLength: 63
                                   pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                     progress:
-                      description: "What its pods' logs tell: that one hangs, or has saved a checkpoint. Mutable."
+                      description: "How to tell from a pod's log that it hangs, or has saved a checkpoint. Mutable."
                       type: object
                       properties:
                         stallSeconds:
-                          description: "Stop a pod as Stalled, and retry it, after this long with no sign of progress in its log. Where the pods work together, any member's progress counts. Default, or 0: never."
+                          description: "Stop a pod as Stalled, and retry it, if its log shows no progress for this long. Where pods work together, progress in any of them counts. By default, or with 0, no pod is stopped."
                           type: integer
                           minimum: 0
                           maximum: 2147483647
                         startupSeconds:
-                          description: "No pod is stopped as Stalled until its containers have run for this long, or a line has matched pattern. Default: 4 times stallSeconds."
+                          description: "Time allowed for starting up. A pod cannot be Stalled until its containers have run for this long, or a line has matched pattern. Default: 4 times stallSeconds."
                           type: integer
                           minimum: 0
                           maximum: 2147483647
                         pattern:
-                          description: "A regular expression for the log lines that are a sign of progress. Default, or empty: any output."
+                          description: "A regular expression for the log lines that show progress. By default, or if empty, any output does."
                           type: string
                           maxLength: 256
                         checkpointPattern:
-                          description: A regular expression for the log lines that say that a checkpoint has been saved. Work before the last one does not count as lost. It needs no stallSeconds.
+                          description: A regular expression for the log line that follows a saved checkpoint. Work before the last such line does not count as lost. It works without stallSeconds.
                           type: string
                           maxLength: 256
                     completion:
@@ -2455,19 +2455,19 @@ spec:
                       type: object
                       properties:
                         minSucceeded:
-                          description: "The Run succeeds if this many indexes have, once all have ended. Default: every index."
+                          description: "How many indexes must succeed. The Run still waits for all of them to end. Default: every index."
                           type: integer
                           minimum: 0
                           maximum: 2147483647
                         succeedWhen:
-                          description: "The Run succeeds as soon as any of these holds, and its other pods are stopped."
+                          description: "Ways to end early. As soon as one is met, the Run succeeds and its other pods are stopped."
                           maxItems: 32
                           type: array
                           items:
                             type: object
                             properties:
                               role:
-                                description: "Count this role only. Default: every role that does not merely serve."
+                                description: "Count only this role. Default: every role whose purpose is not Serve."
                                 type: string
                                 maxLength: 63
                                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -2491,7 +2491,7 @@ spec:
                           minimum: 0
                           maximum: 2147483647
                         workQueue:
-                          description: "One success means that no work is left: the other pods are left to end, only one that is disrupted or suspended is replaced, and then the Run succeeds."
+                          description: "For pods that share a queue, where one success means that no work is left. The Run succeeds once the other pods have ended. Until then, a pod is replaced only after a disruption or a suspension."
                           type: boolean
                         acceptExitZeroOnStop:
                           default: false
@@ -2508,11 +2508,11 @@ spec:
                           minimum: 1
                           maximum: 2147483647
                         resetOnResume:
-                          description: Count runSeconds afresh after each suspension.
+                          description: Start counting runSeconds from zero after each suspension.
                           type: boolean
                         startSeconds:
                           default: 600
-                          description: "How long a pod on a node may be held up by an image or configuration error before that is a failure, and how long part of a gang may hold nodes while the rest has none. No other wait for a node, a quota or a volume is timed. 2147483647 waits for ever, even on an invalid image name."
+                          description: "How long a pod may be stuck on an image or configuration error before that counts as a failure. It also limits how long part of a gang may hold nodes while the rest has none. Other waits for a node, a quota or a volume have no limit. 2147483647 waits for ever, even on an invalid image name."
                           type: integer
                           minimum: 1
                           maximum: 2147483647
@@ -2524,12 +2524,12 @@ spec:
                           maximum: 2147483647
                     protection:
                       default: Autoscalers
-                      description: Who is asked to leave running pods alone. Mutable.
+                      description: "Which evictions of running pods to refuse. Autoscalers refuses only an autoscaler's, and AllEvictions also a drain's. Mutable."
                       type: string
                       enum: [None, Autoscalers, AllEvictions]
                     suspend:
                       default: false
-                      description: Stops all pods at no cost and keeps the progress. Mutable.
+                      description: Stops all pods and keeps the progress. It costs no retry. Mutable.
                       type: boolean
                     cancel:
                       description: "Ends the Run for good, as Failed, and keeps its record. Mutable."
@@ -2551,9 +2551,9 @@ spec:
                             type: string
                             maxLength: 500000
                             pattern: "^[0-9][-,0-9]*$"
-                            description: 'As in "3,17-20".'
+                            description: 'The indexes, as in "3,17-20".'
                           by:
-                            description: "Who asked for it, as the verdicts are to name them."
+                            description: Who cancelled them. The verdicts give this name.
                             type: string
                             maxLength: 1024
                     service:
@@ -2568,7 +2568,7 @@ spec:
                       pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                     cleanup:
                       default: KeepPods
-                      description: "What becomes of finished pods, and so their logs, at the end. Running pods are always stopped."
+                      description: Which finished pods to delete when the Run ends. Their logs go with them. Running pods are always stopped.
                       type: string
                       enum: [KeepPods, DeleteSucceededPods, DeleteAllPods]
                     ttlSecondsAfterFinished:
@@ -2642,7 +2642,7 @@ spec:
                 phase:
                   type: string
                   enum: [Active, Suspended, Draining]
-                  description: Draining is a Dispatcher that has been deleted and waits for its Runs.
+                  description: "Draining means that the Dispatcher was deleted, and waits for its Runs."
                 source:
                   type: string
                   description: "The queue's health: Ready, or what is wrong with it, as one word."
@@ -2698,7 +2698,7 @@ spec:
                     properties:
                       type:
                         type: string
-                        description: "SourceReady: the queue answers. Ready: that, and nothing else is in the way."
+                        description: SourceReady means that the queue answers. Ready means that nothing else is in the way either.
                       status:
                         type: string
                         enum: ["True", "False"]
@@ -2717,7 +2717,7 @@ spec:
                   type: integer
                   minimum: 0
                   maximum: 9007199254740991
-                  description: The generation of the spec that this status answers.
+                  description: The generation of the spec that this status reflects.
                 ledger:
                   type: object
                   description: The operator's own record. Versioned; not for users to parse.
@@ -2802,12 +2802,12 @@ spec:
               properties:
                 labels:
                   type: array
-                  description: The labels by which time was kept.
+                  description: The labels by which the totals are grouped.
                   items:
                     type: string
                 watches:
                   type: array
-                  description: "When an operator was counting, so that the next goes on from there."
+                  description: The periods in which an operator was counting. The next one goes on from there.
                   items:
                     type: object
                     required: [from, until, settledUntil]
@@ -2818,7 +2818,7 @@ spec:
                         items:
                           type: string
                       observeOnly:
-                        description: It did not see Runs' pods.
+                        description: "True if it only observed, and so did not see Runs' pods."
                         type: boolean
                       from:
                         type: integer
@@ -2834,13 +2834,13 @@ spec:
                         type: integer
                         minimum: -9007199254740991
                         maximum: 9007199254740991
-                        description: "Up to when the Incidents that were created are in settled, in milliseconds since 1970."
+                        description: "The creation time up to which Incidents are counted in settled, in milliseconds since 1970."
                 settled:
                   type: string
                   description: "The totals, encoded. Not for users to parse: use holdfast report."
                 recent:
                   type: string
-                  description: "Likewise, the losses whose verdicts may yet change."
+                  description: "The losses whose verdicts may still change, encoded in the same way."
       additionalPrinterColumns:
         - name: Age
           type: date

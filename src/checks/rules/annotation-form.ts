@@ -34,7 +34,7 @@ export const misspeltAnnotation: Rule = {
   name: 'misspelt-annotation',
   severity: 'error',
   description:
-    "A key is a slip for one of the autoscalers': a typo, the wrong case, or a wrong or missing prefix.",
+    "An autoscaler's annotation has a typo, the wrong case, or a wrong or missing prefix, so it is ignored.",
   autoFix: 'corrects the key',
   reads: READS,
   *check(inventory) {
@@ -55,7 +55,7 @@ export const unquotedAnnotation: Rule = {
   name: 'unquoted-annotation',
   severity: 'error',
   description:
-    'The value is a bare `true`, `false`, `no` or number. Annotations are strings, so the object or its pods are refused.',
+    'The value is `true`, `false`, `no` or a number, without quotes. Annotations must be strings, so the object or its pods are refused.',
   autoFix: 'writes `"true"` or `"false"`',
   reads: [],
   *check(inventory) {
@@ -82,7 +82,7 @@ function isLegal({ intended, value, on }: Mention): boolean {
 export const wrongAnnotationValue: Rule = {
   name: 'wrong-annotation-value',
   severity: 'error',
-  description: 'The value is one that the autoscaler ignores, such as `"False"`, `"no"`, `"1d"` or nothing.',
+  description: 'The autoscaler ignores the value. Examples are `"False"`, `"no"`, `"1d"` and an empty one.',
   autoFix: 'writes `"true"` or `"false"`, if the value plainly means one of them',
   reads: READS,
   *check(inventory) {
@@ -106,7 +106,7 @@ export const retiredAnnotation: Rule = {
   name: 'retired-annotation',
   severity: 'error',
   description:
-    '`karpenter.sh/do-not-evict` or `do-not-consolidate`, which Karpenter ignores from 1.0. A warning if an older Karpenter is installed.',
+    'Karpenter has ignored `karpenter.sh/do-not-evict` and `do-not-consolidate` since 1.0. If yours is older, this is only a warning.',
   autoFix: 'renames it to `karpenter.sh/do-not-disrupt`',
   reads: READS,
   *check(inventory) {
@@ -138,7 +138,7 @@ export const annotationTooNew: Rule = {
   name: 'annotation-too-new',
   severity: 'error',
   description:
-    'The installed autoscaler predates the annotation: `on-completion` needs Cluster Autoscaler 1.36, `do-not-disrupt` needs Karpenter 0.32, and a duration as its value needs 1.12. If the release is unknown, the two newer values get a note.',
+    'Your autoscaler is too old for the annotation. `on-completion` needs Cluster Autoscaler 1.36. `do-not-disrupt` needs Karpenter 0.32, or 1.12 if its value is a duration. If the release is unknown, `on-completion` and durations get a note.',
   reads: READS,
   *check(inventory) {
     for (const mention of wellPlaced(inventory)) {
@@ -164,7 +164,8 @@ export const annotationTooNew: Rule = {
 export const annotationForOtherAutoscaler: Rule = {
   name: 'annotation-for-other-autoscaler',
   severity: 'warning',
-  description: "The pods carry one autoscaler's annotation, and only the other autoscaler is found.",
+  description:
+    "The pods have Cluster Autoscaler's annotation and only Karpenter was found, or the other way round.",
   reads: WORKLOAD_KINDS,
   *check(inventory) {
     const hasAutoMode = inventory.all(KINDS.nodePool).some(isAutoMode);

@@ -47,7 +47,7 @@ export const misplacedAnnotation: Rule = {
   name: 'misplaced-annotation',
   severity: 'error',
   description:
-    '`safe-to-evict` or `do-not-disrupt` is on a Job, another owner or a namespace, or in a template but outside its `metadata`. Autoscalers read these from the pod alone, and no controller copies them down. Silent if the pods get the annotation anyway, from their template or from Holdfast.',
+    '`safe-to-evict` or `do-not-disrupt` is on a Job, another owner or a namespace, or in a template but outside its `metadata`. Autoscalers look only at the pod, and no controller copies the annotation there. Not reported if the pods get it anyway, from their template or from Holdfast.',
   autoFix: 'moves it to the pod templates',
   reads: [...WORKLOAD_KINDS, KINDS.namespace],
   *check(inventory) {
@@ -95,7 +95,7 @@ export const annotationAsLabel: Rule = {
   name: 'annotation-as-label',
   severity: 'error',
   description:
-    "An autoscaler's annotation is given as a label of a pod or node. Neither autoscaler reads labels for this.",
+    "An autoscaler's annotation is written as a label of a pod or a node. Neither autoscaler looks for it there.",
   autoFix: 'moves it to `annotations`, unless a selector uses the label',
   reads: [...WORKLOAD_KINDS, KINDS.node],
   *check(inventory) {
@@ -123,7 +123,7 @@ export const annotationForOtherKind: Rule = {
   name: 'annotation-for-other-kind',
   severity: 'error',
   description:
-    "A node's annotation, such as `scale-down-disabled`, is on a pod or workload, or a pod's is on a node.",
+    'An annotation for nodes, such as `scale-down-disabled`, is on a pod or a workload, or one for pods is on a node.',
   reads: [...WORKLOAD_KINDS, KINDS.node],
   *check(inventory) {
     for (const mention of mentionsOf(inventory)) {
@@ -153,7 +153,7 @@ function isLeftOffOnPurpose(pod: Manifest, key: string): boolean {
 export const podLacksAnnotation: Rule = {
   name: 'pod-lacks-annotation',
   severity: 'error',
-  description: `Running pods lack an annotation that their owner's template, their Run or the label \`${PROTECT_LABEL}\` promises. The template was edited after they started, a webhook removed it, or Holdfast's operator is not running.`,
+  description: `Running pods lack an annotation that they should have from their template, their Run or the label \`${PROTECT_LABEL}\`. Perhaps the template was edited after they started, a webhook removed it, or Holdfast's operator is down.`,
   reads: [...BATCH_KINDS, KINDS.pod],
   *check(inventory) {
     const pods = inventory.all(KINDS.pod).filter((pod) => controllerReference(pod) && !hasEnded(pod));

@@ -68,7 +68,7 @@ export const budgetSelectsNothing: Rule = {
   name: 'pdb-selects-nothing',
   severity: 'warning',
   description:
-    'A PodDisruptionBudget selects no pod and no pod template, usually because the labels are on the owner. In files it is silent unless they hold a workload of the same namespace, or the budget has no selector.',
+    'A PodDisruptionBudget selects no pod and no pod template, usually because the labels are on the owner. In files, it is reported only if they hold a workload of the same namespace, or the budget has no selector.',
   reads: READS,
   *check(inventory) {
     if (inventory.unread.has(KINDS.pod)) return;
@@ -95,7 +95,7 @@ export const budgetUncomputable: Rule = {
   name: 'pdb-uncomputable',
   severity: 'warning',
   description:
-    "`maxUnavailable` and percentages need the size of the pods' owner, which Jobs and most other batch kinds do not publish. The budget then fails to sync and blocks every eviction by accident.",
+    "A budget uses `maxUnavailable` or a percentage. Those need the size of the pods' owner, which Jobs and most other batch kinds do not publish. The budget cannot be computed, and blocks every eviction by accident.",
   reads: READS,
   *check(inventory) {
     const unsized = new PodIndex(

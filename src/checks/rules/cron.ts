@@ -44,7 +44,7 @@ export const cronJobReplaces: Rule = {
   name: 'cronjob-replaces-running',
   severity: 'warning',
   description:
-    "Under `concurrencyPolicy: Replace`, a CronJob deletes a Job that is still running when the next is due. A Job that takes longer than the interval never finishes, and none is marked as failed. A note if it runs once a day or less. Silent if the Job's `activeDeadlineSeconds` ends it first, and while the CronJob is suspended. Also covers a CronWorkflow and a ScheduledSparkApplication.",
+    'With `concurrencyPolicy: Replace`, a CronJob deletes a running Job when the next is due. A slow Job then never finishes, and is never marked as failed. CronWorkflows and ScheduledSparkApplications do the same. It is only a note if it runs once a day or less, and not reported if it is suspended or `activeDeadlineSeconds` ends the Job first.',
   reads: [...STARTED.keys()],
   *check(inventory) {
     const path = ['spec', 'concurrencyPolicy'];

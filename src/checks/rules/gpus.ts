@@ -55,7 +55,7 @@ export const gpuLabelWithoutGpus: Rule = {
   name: 'gpu-label-without-gpus',
   severity: 'warning',
   description:
-    'Nodes have the accelerator label, but offer only MIG slices or `nvidia.com/gpu.shared`, or no GPU resource after ten minutes, as under DRA. Cluster Autoscaler counts them as unready for as long as they live.',
+    'Cluster Autoscaler will count these nodes as unready for as long as they live. They have the accelerator label, but offer only MIG slices or `nvidia.com/gpu.shared`, or still no GPU after ten minutes, as with dynamic resource allocation.',
   reads: [KINDS.node],
   *check(inventory) {
     const nodes = inventory
@@ -95,7 +95,7 @@ const GPU_THRESHOLD = 'scale-down-gpu-utilization-threshold';
 export const gpuThresholdUnset: Rule = {
   name: 'gpu-threshold-unset',
   severity: 'warning',
-  description: `Cluster Autoscaler has \`--${THRESHOLD}\` but not \`--${GPU_THRESHOLD}\`. GPU nodes are judged by the second alone, which stays at 0.5. A note if no GPU node or GPU workload is seen.`,
+  description: `Cluster Autoscaler has \`--${THRESHOLD}\` but not \`--${GPU_THRESHOLD}\`. Only the second applies to GPU nodes, and it stays at 0.5. It is only a note if no GPU node or workload is found.`,
   reads: [KINDS.deployment, KINDS.node],
   *check(inventory) {
     for (const component of inventory.installed('Cluster Autoscaler')) {

@@ -17,7 +17,7 @@ export const volcanoControllersFlag: Rule = {
   name: 'volcano-controllers-flag',
   severity: 'error',
   description:
-    "Volcano's controller manager has a `--controllers` that its release refuses: any before 1.10, and `*` beside other entries before 1.14. The program exits, while its old pod may go on running Jobs. Also covers a list that only turns controllers off, which leaves none on.",
+    "Volcano's controller manager has a `--controllers` flag that its release refuses, so it exits, while its old pod may go on running Jobs. The flag needs 1.10, and `*` beside other entries needs 1.14. A list that only turns controllers off is reported too, since it leaves none on.",
   reads: [KINDS.deployment],
   *check(inventory) {
     for (const { object, path, fault, handOver } of inventory.controllers) {
@@ -36,7 +36,7 @@ export const handOverUnfinished: Rule = {
   name: 'hand-over-unfinished',
   severity: 'warning',
   description:
-    "Holdfast's operator has `--adopt`, but Volcano's or Kubeflow's own controller still covers those jobs, by its Deployment or by a pod that is left from a rollout. Holdfast takes none of them meanwhile.",
+    "Holdfast's operator has `--adopt`, but Volcano's or Kubeflow's own controller still runs those jobs, perhaps from a pod left over from a rollout. Holdfast takes none of them until it is gone.",
   reads: [KINDS.deployment, KINDS.pod],
   *check(inventory) {
     const adopted = adoptedKinds(inventory);
@@ -69,7 +69,7 @@ export const jobWithoutController: Rule = {
   name: 'job-without-controller',
   severity: 'error',
   description:
-    'An unfinished job of a kind that `--adopt` can name has no controller: its own is installed but turned off, and Holdfast does not adopt it. Either the original started it before the hand-over, or `--adopt` and `--adopt-namespaces` do not cover it.',
+    'Nothing runs this job. Its own controller is turned off, and Holdfast does not adopt it. Either that controller started it before the hand-over, or `--adopt` and `--adopt-namespaces` do not cover it.',
   reads: [...ADOPTABLE, KINDS.deployment],
   *check(inventory) {
     const { controllers } = inventory;
@@ -99,7 +99,7 @@ export const volcanoAnnotationNotCarried: Rule = {
   name: 'volcano-annotation-not-carried',
   severity: 'warning',
   description:
-    'An adopted Volcano Job has an annotation for its pods, such as `volcano.sh/preemptable`, that its Run does not give them. It was changed after the job started, or an older Holdfast started the job.',
+    'An adopted Volcano Job has an annotation, such as `volcano.sh/preemptable`, that its pods do not get. It was changed after the job started, or an older Holdfast started the job.',
   reads: [KINDS.volcanoJob, KINDS.run],
   *check(inventory) {
     for (const run of inventory.all(KINDS.run)) {

@@ -38,7 +38,7 @@ export const restartLosesNodes: Rule = {
   name: 'restart-loses-nodes',
   severity: 'warning',
   description:
-    "A JobSet that restarts, or a Run with `restartScope: Group` and `protection: None`, can use a Karpenter NodePool whose `consolidateAfter` is no longer than its pods' grace period. While one member is slow to stop, Karpenter removes the others' nodes as empty.",
+    "A group can lose its nodes each time it restarts: while one member is slow to stop, Karpenter removes the others' nodes as empty. It is a JobSet that restarts, or a Run with `restartScope: Group` and `protection: None`, on a NodePool whose `consolidateAfter` is no longer than the pods' grace period.",
   reads: [KINDS.jobSet, KINDS.run, KINDS.nodePool],
   *check(inventory) {
     for (const workload of inventory.workloadsOf(KINDS.jobSet, KINDS.run)) {
@@ -76,7 +76,7 @@ export const nodeCannotEmpty: Rule = {
   name: 'node-cannot-empty',
   severity: 'warning',
   description:
-    'A node has drifted, was released or has been held too long, and protected pods that were created since then run on it all the same. They fit nowhere else, or were not steered.',
+    'A node should empty, because it has drifted, was released or has been held too long. But newer protected pods run on it, which fit nowhere else or were not steered away.',
   reads: [KINDS.node, KINDS.pod],
   *check(inventory) {
     const holders = inventory.all(KINDS.pod).filter((pod) => bearsProtection(pod) && !hasEnded(pod));
@@ -110,7 +110,7 @@ export const nodeKeptTooLong: Rule = {
   name: 'node-kept-too-long',
   severity: 'warning',
   description:
-    "A node is still kept for a Run's restart after the time for that has passed, so no operator is at work. No autoscaler will remove the node.",
+    "A node was kept for a Run's restart, and is still kept after the time ran out. That means that no operator is running, and no autoscaler will remove the node.",
   reads: [KINDS.node],
   *check(inventory) {
     const now = lastHeartbeat(inventory);
@@ -152,7 +152,7 @@ export const protectLabelIgnored: Rule = {
   name: 'protect-label-ignored',
   severity: 'warning',
   description:
-    'The label `holdfast.dev/protect` has a value that is no level, or is on a DaemonSet, a static pod, or a kind whose labels reach no pod, such as a WorkflowTemplate. It protects nothing.',
+    'The label `holdfast.dev/protect` protects nothing here. Its value is not a [level](protection.md), or it is on a DaemonSet, a static pod, or a kind whose labels never reach a pod, such as a WorkflowTemplate.',
   reads: [...WORKLOAD_KINDS, KINDS.namespace],
   *check(inventory) {
     const namespaces = inventory
@@ -177,7 +177,7 @@ export const interruptionsUnannounced: Rule = {
   name: 'interruptions-unannounced',
   severity: 'note',
   description:
-    'Karpenter runs spot nodes on AWS with no interruption queue. It then writes no Event before a reclaim, so protection cannot give way in time, unless the AWS node termination handler taints the node.',
+    'Karpenter runs spot nodes on AWS with no interruption queue, so it gives no warning of a reclaim. Holdfast then cannot stop pods in time to checkpoint, unless the AWS node termination handler taints the node.',
   reads: [KINDS.deployment, KINDS.node],
   *check(inventory) {
     const hasSpot = inventory

@@ -20,7 +20,7 @@ export const jobFailsOnEviction: Rule = {
   name: 'job-fails-on-eviction',
   severity: 'warning',
   description:
-    'A Job has `backoffLimit: 0` or `backoffLimitPerIndex: 0` and no `podFailurePolicy` that ignores disruptions, or a Run has `retries.disruptions: 0`. One drain, preemption or lost node fails it, whatever annotations it has. Also covers the Jobs of a CronJob, a ScaledJob and a JobSet that does not restart. Silent for a Job that Holdfast runs, by `spec.managedBy` or the label `holdfast.dev/manage=true`.',
+    'One drain, preemption or lost node will fail the job, whatever annotations it has. It is a Job with `backoffLimit: 0` or `backoffLimitPerIndex: 0` and no `podFailurePolicy` that ignores disruptions, or a Run with `retries.disruptions: 0`. The Jobs of a CronJob, a ScaledJob or a JobSet that never restarts count too. A Job that Holdfast runs, through `spec.managedBy` or the label `holdfast.dev/manage=true`, is not reported.',
   reads: [...JOB_SPEC_KINDS, KINDS.run],
   *check(inventory) {
     for (const workload of inventory.workloads) {
@@ -49,7 +49,7 @@ export const kubeflowFailsOnDeletion: Rule = {
   name: 'kubeflow-fails-on-deletion',
   severity: 'warning',
   description:
-    "Kubeflow's training operator counts a pod that is being deleted as failed, but restarts only pods in the phase Failed. One drain or preemption so fails a TFJob under any `restartPolicy`, and its other kinds under `Never`, with `backoffLimit` unspent. A note if Holdfast already keeps autoscalers away from it, and silent if `--adopt` names its kind.",
+    'One drain or preemption will fail this Kubeflow job, whatever its `backoffLimit`. The training operator counts a pod that is being deleted as failed, and does not restart it. That hits a TFJob under any `restartPolicy`, and the other kinds under `Never`. It is only a note if Holdfast protects the job, and not reported if `--adopt` names its kind.',
   reads: KUBEFLOW_KINDS.map(typeOf),
   *check(inventory) {
     for (const workload of inventory.workloads) {
@@ -75,7 +75,7 @@ export const pyTorchJobNoEndTime: Rule = {
   name: 'pytorchjob-no-end-time',
   severity: 'warning',
   description:
-    'A PyTorchJob can fail without getting a `completionTime`, from which its TTL counts: under `restartPolicy: ExitCode`, and in some releases of the training operator under `Never` with no `backoffLimit`. A note if the job sets no TTL, and silent if `--adopt` names its kind.',
+    'A PyTorchJob can fail without getting a `completionTime`, so its TTL never cleans it up. That happens under `restartPolicy: ExitCode`, and in some releases of the training operator under `Never` with no `backoffLimit`. It is only a note if the job has no TTL, and not reported if `--adopt` names its kind.',
   reads: [KINDS.pyTorchJob],
   *check(inventory) {
     for (const { object, adopted } of inventory.workloadsOf(KINDS.pyTorchJob)) {
@@ -124,7 +124,7 @@ function hasPolicy(owner: unknown, ...events: string[]): boolean {
 export const volcanoRerunsFinished: Rule = {
   name: 'volcano-reruns-finished',
   severity: 'warning',
-  description: `Volcano counts progress from the pods that still exist. When an autoscaler removes a node whose pods have all finished, those tasks run again. Silent for a whole gang that ends together, under \`--adopt volcano\`, and with the label \`${KEEP_NODES_LABEL}=true\`.`,
+  description: `Volcano counts progress from the pods that still exist. So when an autoscaler removes a node whose pods have all finished, those tasks run again. Not reported for a gang that ends together, under \`--adopt volcano\`, or with the label \`${KEEP_NODES_LABEL}=true\`.`,
   reads: [KINDS.volcanoJob, KINDS.namespace],
   *check(inventory) {
     for (const { object, adopted } of inventory.workloadsOf(KINDS.volcanoJob)) {
@@ -152,7 +152,7 @@ export const volcanoCompletesFailed: Rule = {
   name: 'volcano-completes-failed',
   severity: 'warning',
   description:
-    "Without `minSuccess`, Volcano's `minAvailable` is also the number of successes that make a job Completed. Here it is under half of the pods, and nothing retries a failed one.",
+    'Volcano may call this job Completed although most of its pods failed. Without `minSuccess`, it needs only `minAvailable` successes, and nothing here retries a failed pod.',
   reads: [KINDS.volcanoJob],
   *check(inventory) {
     for (const { object } of inventory.workloadsOf(KINDS.volcanoJob)) {
@@ -176,7 +176,7 @@ export const volcanoCompletesFailed: Rule = {
 export const scaledJobRollout: Rule = {
   name: 'scaledjob-rollout',
   severity: 'warning',
-  description: `Unless a ScaledJob's rollout strategy is \`gradual\`, KEDA deletes its running Jobs at every edit of its spec. No annotation or PodDisruptionBudget prevents that. Silent for a manifest with no strategy to which the label \`${PROTECT_LABEL}=true\` applies, since Holdfast sets it on creation.`,
+  description: `KEDA deletes a ScaledJob's running Jobs whenever you edit its spec, unless its rollout strategy is \`gradual\`. No annotation or PodDisruptionBudget prevents that. A manifest with no strategy is not reported if the label \`${PROTECT_LABEL}=true\` applies, since Holdfast then sets one.`,
   autoFix: 'sets `rollout.strategy: gradual`, unless another strategy was chosen',
   reads: [KINDS.scaledJob, KINDS.namespace],
   *check(inventory) {
@@ -207,7 +207,7 @@ export const scaledJobLeansOnWebhook: Rule = {
   name: 'scaledjob-leans-on-webhook',
   severity: 'note',
   description:
-    "A ScaledJob is `gradual` only because Holdfast made it so. Holdfast's webhook keeps that through a `kubectl replace`, but it fails open: while the operator is down, such an edit deletes the running Jobs.",
+    'A ScaledJob is `gradual` only because Holdfast made it so. If you run `kubectl replace` while the operator is down, the setting is lost and KEDA deletes the running Jobs.',
   reads: [KINDS.scaledJob],
   *check(inventory) {
     const path = ['spec', 'rollout', 'strategy'];

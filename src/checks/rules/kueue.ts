@@ -30,7 +30,7 @@ export const runCannotQueue: Rule = {
 export const kueueLacksRuns: Rule = {
   name: 'kueue-lacks-runs',
   severity: 'warning',
-  description: `Kueue's configuration queues pods, and does not list Runs under \`externalFrameworks\`. A Run that names a queue then waits. In a cluster this is checked only if you may read the ConfigMap \`${KUEUE_CONFIG.name}\`.`,
+  description: `Kueue queues pods, but its configuration does not list Runs under \`externalFrameworks\`. A Run that names a queue will never start. In a cluster, this rule needs the right to read the ConfigMap \`${KUEUE_CONFIG.name}\`.`,
   reads: [],
   *check(inventory) {
     const path = ['data', KUEUE_CONFIG.key];
@@ -49,7 +49,7 @@ export const kueueGatesRunPods: Rule = {
   name: 'kueue-gates-run-pods',
   severity: 'warning',
   description:
-    "Kueue holds pods that a Run controls. The Run names no queue, or began before Kueue's configuration listed Runs, so Kueue queues each pod by itself and may admit only part of a group. An error for an adopted job's pods that the first release of Holdfast made: the job already holds their quota, so they may wait for good.",
+    "Kueue is queueing a Run's pods one by one, and may admit only part of a group. The Run names no queue, or began before Kueue's configuration listed Runs. It is an error if Holdfast's first release made the pods for an adopted job: the job already holds their quota, so they may wait for ever.",
   reads: [KINDS.pod, KINDS.run],
   *check(inventory) {
     const gated = inventory

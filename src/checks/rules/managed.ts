@@ -54,7 +54,7 @@ export const autopilotExtendedDuration: Rule = {
   name: 'autopilot-extended-duration',
   severity: 'warning',
   description:
-    'Pods on GKE Autopilot, or of an `autopilot` compute class, have `safe-to-evict: "false"` from their template or from Holdfast. With Spot nodes, a custom compute class or inter-pod affinity they may never start. Otherwise they cost more, and this is a note.',
+    'Pods on GKE Autopilot, or of an `autopilot` compute class, get `safe-to-evict: "false"` from their template or from Holdfast. With Spot nodes, a custom compute class or inter-pod affinity, they may never start. Otherwise they just cost more, and this is only a note.',
   reads: [...WORKLOAD_KINDS, KINDS.node],
   *check(inventory) {
     const everywhere = isAutopilot(inventory);
@@ -105,7 +105,7 @@ export const webhookMissing: Rule = {
   name: 'webhook-missing',
   severity: 'warning',
   description:
-    "Holdfast's operator has registered some of its webhooks and not others, because the cluster refused them. A note, unless evictions are no longer refused. Also on GKE Autopilot, where protection rests on the webhooks alone, if an installed operator has none.",
+    "The cluster refused some of Holdfast's webhooks. It is only a note, unless the one that refuses evictions is missing. On GKE Autopilot, where protection depends on them, an operator with no webhooks at all is reported too.",
   reads: [KINDS.validatingWebhooks, KINDS.mutatingWebhooks],
   *check(inventory) {
     const configurationOf = (kind: string): Hit['object'] | undefined =>
@@ -171,7 +171,7 @@ export const restartsUncounted: Rule = {
   name: 'restarts-uncounted',
   severity: 'note',
   description:
-    "A container has `restartPolicyRules`, or its own `restartPolicy: OnFailure`, in a job's pod whose policy is `Never`, and the pod has no deadline. Neither the Job controller nor Holdfast counts those restarts, so it can restart for ever.",
+    "A container can restart for ever. It has `restartPolicyRules` or its own `restartPolicy: OnFailure`, in a job's pod with the policy `Never` and no deadline. Neither the Job controller nor Holdfast counts those restarts.",
   reads: BATCH_KINDS,
   *check(inventory) {
     for (const { object, batch, templates, jobSpecs } of inventory.workloads) {

@@ -23,7 +23,7 @@ export const misspeltKind: Rule = {
   name: 'misspelt-kind',
   severity: 'error',
   description:
-    'A `kind` differs only in case or punctuation from one that the rules read, so none of them saw the object.',
+    'The `kind` has the wrong case or punctuation, as in `TFJOB`. The cluster will refuse the object, and no other rule has checked it.',
   reads: [],
   *check(inventory) {
     for (const object of inventory.objects) {
@@ -95,7 +95,7 @@ export const kindNotInspected: Rule = {
   name: 'kind-not-inspected',
   severity: 'note',
   description:
-    'An object makes pods, but no rule reads its kind, such as a Tekton PipelineRun. Its templates may hold any of the traps on this page. It is reported once for each kind.',
+    'An object makes pods, but no rule knows its kind, such as a Tekton PipelineRun. Its templates were not checked. Each kind is reported once.',
   reads: [],
   *check(inventory) {
     const unknown = (object: Manifest): boolean =>

@@ -11,7 +11,7 @@ export const mpiJobFailsOnDisruption: Rule = {
   name: 'mpijob-fails-on-disruption',
   severity: 'warning',
   description:
-    'Under the MPI Operator, a lost worker makes the launcher fail, and so spends `runPolicy.backoffLimit`. A worker that its kubelet evicts fails the MPIJob at once. A note unless the limit is 0, and silent if Holdfast runs the job.',
+    'Under the MPI Operator, each lost worker fails the launcher and uses up one of `runPolicy.backoffLimit`. A worker that its kubelet evicts fails the MPIJob at once. It is only a note unless the limit is 0, and not reported if Holdfast runs the job.',
   reads: [typeOf(MPI_JOB)],
   *check(inventory) {
     for (const { object, adopted } of inventory.workloadsOf(typeOf(MPI_JOB))) {

@@ -34,7 +34,7 @@ export const nodePoolGracePeriod: Rule = {
   name: 'nodepool-grace-period',
   severity: 'warning',
   description:
-    'A Karpenter NodePool has `terminationGracePeriod`, or belongs to EKS Auto Mode, where that is 24 hours unless it is set. Drift then selects nodes despite `do-not-disrupt`, and once a drain has lasted that long the pods are deleted despite annotations and PodDisruptionBudgets.',
+    'A Karpenter NodePool has a `terminationGracePeriod`. Karpenter then drains drifted nodes despite `do-not-disrupt`, and after that period deletes their pods, whatever protects them. In EKS Auto Mode every NodePool has one, of 24 hours by default.',
   reads: [KINDS.nodePool],
   *check(inventory) {
     for (const object of inventory.all(KINDS.nodePool)) {
@@ -90,7 +90,7 @@ export const nodeGroupAcrossZones: Rule = {
   name: 'node-group-across-zones',
   severity: 'warning',
   description:
-    'An AWS node group has nodes in several zones, or an eksctl `ClusterConfig` gives it several. Its Auto Scaling group rebalances zones by terminating nodes, which no annotation prevents. Nodes do not show whether `AZRebalance` is suspended, so without a Cluster Autoscaler to unbalance them this is a note.',
+    'An AWS node group spans several zones, going by its nodes or by an eksctl `ClusterConfig`. AWS rebalances the zones by terminating nodes, which no annotation prevents. Nodes do not show whether you have suspended `AZRebalance`, so this is only a note unless Cluster Autoscaler is there to unbalance them.',
   reads: [KINDS.node],
   *check(inventory) {
     const nodes = inventory

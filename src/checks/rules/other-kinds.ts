@@ -8,7 +8,7 @@ export const failsOnLostPod: Rule = {
   name: 'fails-on-lost-pod',
   severity: 'warning',
   description:
-    "One drain, preemption or lost node fails the whole job: a RayJob with no `backoffLimit` loses its head, a SparkApplication with no retries loses its driver, or a step of an Argo workflow has no `retryStrategy` that covers errors. A note if Holdfast keeps autoscalers away from those pods, and for a step with no `retryStrategy` at all, since Argo's controller may supply one.",
+    "One drain, preemption or lost node can fail the whole job. It is a RayJob with no `backoffLimit`, a SparkApplication with no retries, or an Argo step whose `retryStrategy` does not cover errors. It is only a note if Holdfast protects those pods, or if a step has no `retryStrategy` at all, since Argo's controller may supply one.",
   reads: OTHER_KINDS.filter(({ serves }) => !serves).map(typeOf),
   *check(inventory) {
     for (const workload of inventory.workloads) {

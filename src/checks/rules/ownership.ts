@@ -10,7 +10,7 @@ export const ownerMissesFailures: Rule = {
   name: 'owner-misses-failures',
   severity: 'warning',
   description:
-    "Holdfast runs a Job whose owner acts on its failure, such as a JobSet's. It replaces a disrupted pod alone, so the owner never restarts the group, and the other members may hang. The label `holdfast.dev/manage` leaves such Jobs alone, but `spec.managedBy` in the owner's template does not.",
+    "Holdfast runs a Job whose owner, such as a JobSet, needs to see it fail. Holdfast replaces a disrupted pod by itself, so the owner never restarts the group, and the other members may hang. This comes from `spec.managedBy` in the owner's template. The label `holdfast.dev/manage` leaves such Jobs alone.",
   reads: [KINDS.jobSet, KINDS.job],
   *check(inventory) {
     const consequence =
@@ -46,7 +46,7 @@ export const nameTaken: Rule = {
   name: 'name-taken',
   severity: 'warning',
   description:
-    "A Run waits because a pod or a Service that is not its own has a name that it needs. An adopted job waits only for a Service, or for an earlier job's pod to stop.",
+    "A Run waits because someone else's pod or Service has a name that it needs. An adopted job waits only for a Service, or for an earlier job's pod to stop.",
   reads: [KINDS.run],
   *check(inventory) {
     for (const run of inventory.all(KINDS.run)) {

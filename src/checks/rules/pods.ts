@@ -11,7 +11,7 @@ export const toleratesEverything: Rule = {
   name: 'tolerates-everything',
   severity: 'warning',
   description:
-    "A job's pods tolerate the taints that mark a node for removal, usually through `operator: Exists` with no key. They are scheduled onto such nodes, and Karpenter neither evicts nor waits for them.",
+    "A job's pods tolerate the taints that mark a node for removal, usually through `operator: Exists` with no key. They can land on such a node, and Karpenter will not wait for them before it removes it.",
   reads: [...BATCH_KINDS, KINDS.pod],
   *check(inventory) {
     for (const { object, templates } of inventory.workloads.filter(({ batch }) => batch)) {
@@ -34,7 +34,7 @@ export const expendablePriority: Rule = {
   name: 'expendable-priority',
   severity: 'warning',
   description:
-    "A job's priority is below Cluster Autoscaler's `--expendable-pods-priority-cutoff` (-10 by default). Such pods hold no node, annotated or not, and cause no scale-up.",
+    "A job's priority is below Cluster Autoscaler's `--expendable-pods-priority-cutoff` (-10 by default). The autoscaler removes such pods' nodes despite any annotation, and adds no node for them.",
   reads: [...BATCH_KINDS, KINDS.pod, KINDS.priorityClass],
   *check(inventory) {
     const [autoscaler] = inventory.installed('Cluster Autoscaler');

@@ -45,7 +45,7 @@ export const smallSharedMemory: Rule = {
   name: 'small-shared-memory',
   severity: 'warning',
   description:
-    'A container that runs PyTorch or NCCL has several GPUs, or one GPU and `--num-workers`, and no volume at `/dev/shm`. The 64 MiB that it gets there run out, and it dies of a bus error or an NCCL system error. Silent under `hostIPC`.',
+    'A PyTorch or NCCL container has no volume at `/dev/shm`, and so only 64 MiB there. With several GPUs, or one GPU and `--num-workers`, that runs out, and it dies of a bus error or an NCCL system error. Not reported with `hostIPC`.',
   reads: [...BATCH_KINDS, KINDS.pod],
   *check(inventory) {
     for (const { object, templates } of inventory.workloads.filter(({ batch }) => batch)) {

@@ -87,7 +87,7 @@ export const sidecarHoldsJob: Rule = {
   name: 'sidecar-holds-job',
   severity: 'warning',
   description:
-    "A proxy or a log shipper is among a job's plain `containers`. It never exits, so the job never ends. Such helpers are known by their image or name, and those that a webhook adds are found in a Job's pods. Silent if a command stops the helper, under `shareProcessNamespace`, and where Holdfast is told the main container.",
+    "A job has a proxy or a log shipper among its plain `containers`. That never exits, so the job never ends. Such helpers are recognised by image or name, also when a webhook adds them to a Job's pods. Not reported if a command stops the helper, with `shareProcessNamespace`, or if you have named the main container for Holdfast.",
   reads: [...BATCH_KINDS, KINDS.pod],
   *check(inventory) {
     for (const workload of inventory.workloads) if (workload.batch) yield* inTemplates(workload);

@@ -104,7 +104,7 @@ export const spotWithoutRetries: Rule = {
   name: 'spot-without-retries',
   severity: 'warning',
   description:
-    'A job that one lost pod would fail asks for spot nodes, runs on one, or fits a NodePool that offers them. Nothing can refuse a spot reclaim.',
+    'A job cannot survive a lost pod, yet it asks for spot nodes, runs on one, or fits a NodePool that offers them. Nothing can refuse a spot reclaim.',
   reads: [...BATCH_KINDS, KINDS.pod, KINDS.node, KINDS.nodePool],
   *check(inventory) {
     const running = spotNodesUnder(inventory);

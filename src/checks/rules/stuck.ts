@@ -33,7 +33,7 @@ function coversLeaseRenewals(rule: unknown): boolean {
 export const webhookOnLease: Rule = {
   name: 'webhook-on-lease',
   severity: 'warning',
-  description: `An admission webhook is called for each renewal of the operator's Lease, and either fails closed or may take ${RENEWAL_SECONDS} s or more. While it is down or hangs, no operator can lead, and every Run stands still.`,
+  description: `An admission webhook is called each time the operator renews its Lease, and it fails closed or may take ${RENEWAL_SECONDS} s or more. While that webhook is down or hangs, no operator can lead, and every Run stands still.`,
   reads: [...WEBHOOK_KINDS, KINDS.deployment],
   *check(inventory) {
     const [operator] = inventory.installed('Holdfast');
@@ -111,7 +111,7 @@ export const limitRangeBelowRequest: Rule = {
   name: 'limit-range-below-request',
   severity: 'error',
   description:
-    "A job's container has no limit, and a LimitRange would give it one below its request, which makes the pod invalid. A Run that has had pods waits. A new one fails as `InvalidTemplate`.",
+    "A job's container has no limit, and a LimitRange would give it one below its request, which makes the pod invalid. A new Run fails as `InvalidTemplate`. One that has already had pods waits.",
   reads: [...BATCH_KINDS, KINDS.limitRange],
   *check(inventory) {
     const ranges = groupBy(inventory.all(KINDS.limitRange), (range) => inventory.namespaceOf(range));
@@ -150,7 +150,7 @@ export const runTooLarge: Rule = {
   name: 'run-too-large',
   severity: 'warning',
   description:
-    'A Run is so large that its status may not fit beside it in the 1.5 MiB that a cluster usually stores for one object. It would stand still, with the Event `StatusNotSaved`.',
+    'A Run is so large that, with its status, it may pass the 1.5 MiB that a cluster usually allows for one object. It would then stand still, with the Event `StatusNotSaved`.',
   reads: [KINDS.run],
   *check(inventory) {
     for (const object of inventory.all(KINDS.run)) {
@@ -193,7 +193,7 @@ export const restoredAndWaiting: Rule = {
   name: 'restored-and-waiting',
   severity: 'warning',
   description:
-    'A Run or an adopted job was [restored from a backup](backups.md), and starts nothing until it is known what was done.',
+    'A Run or an adopted job was [restored from a backup](backups.md). It starts nothing until Holdfast knows which work was already done.',
   reads: BATCH_KINDS,
   *check(inventory) {
     for (const object of inventory.all(KINDS.run)) {

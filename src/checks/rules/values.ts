@@ -25,7 +25,7 @@ export const quotedNumber: Rule = {
   name: 'quoted-number',
   severity: 'error',
   description:
-    'A number or a boolean such as `backoffLimit` is in quotes, so the cluster refuses the object. The other rules read the number as it was meant.',
+    'A number or a boolean is in quotes, as in `backoffLimit: "0"`, so the cluster will refuse the object. The other rules read the number as you meant it.',
   reads: [],
   *check(inventory) {
     for (const object of written(inventory)) {
@@ -44,7 +44,7 @@ export const unrenderedPlaceholder: Rule = {
   name: 'unrendered-placeholder',
   severity: 'note',
   description:
-    'A field holds a `${VAR}` or a template that was never filled in, so no rule could read its value. It is reported once for each object. Commands, variables and annotations may hold any text.',
+    'A field still holds a `${VAR}` or a template expression, so no rule could read its value. Each object is reported once. Commands, variables and annotations may hold any text.',
   reads: [],
   *check(inventory) {
     for (const object of written(inventory)) {

@@ -52,7 +52,7 @@ export const autoscalerBehindCluster: Rule = {
   name: 'autoscaler-behind-cluster',
   severity: 'warning',
   description:
-    "Cluster Autoscaler's minor release is older than the cluster's, whose scheduler it has to predict. An error for 1.24 or older on Kubernetes 1.25 or newer, where it sees no PodDisruptionBudgets. In files, the cluster's release is taken from Nodes.",
+    "Cluster Autoscaler's minor release is older than the cluster's, so it may misjudge what the scheduler will do. It is an error for 1.24 or older on Kubernetes 1.25 or newer, where it sees no PodDisruptionBudgets. In files, the cluster's release is read from Nodes.",
   reads: [KINDS.deployment],
   *check(inventory) {
     if (!inventory.clusterVersion) return;
