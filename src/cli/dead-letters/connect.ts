@@ -5,6 +5,7 @@ import { readCredentials } from '../../operator/dispatchers/credentials.ts';
 import { isAllowed, placeOf } from '../../queues/allow-list.ts';
 import { openDeadLetters } from '../../queues/open.ts';
 import type { DeadLetters, QueueError } from '../../queues/queue.ts';
+import { IdentityError } from '../../queues/sqs/identity.ts';
 import { UserError } from '../../util/errors.ts';
 import type { AllowQueueOptions } from '../common/allow-queue-option.ts';
 
@@ -42,10 +43,14 @@ export async function connect(
   });
 }
 
-/** The drivers' messages are written for the operator's status. */
-export function explain({ reason, message }: QueueError, { secret }: ConnectOptions): string {
-  if (/\boperator\b/.test(message) && reason === 'BadCredentials')
-    return 'no AWS credentials were found for you. Log in as for the aws command, or set AWS_PROFILE.';
+/** A driver's message is written for a Dispatcher's status. This words it for someone at a terminal. */
+export function explain(error: QueueError, { secret }: ConnectOptions): string {
+  const { reason, message } = error;
+  if (error instanceof IdentityError) {
+    return reason === 'Unreachable'
+      ? `STS did not give you AWS credentials: ${error.code}.`
+      : 'no AWS credentials were found for you. Log in as for the aws command, or set AWS_PROFILE.';
+  }
   if (reason === 'Unreachable')
     return `${message}\nThis command connects from your machine. For a queue inside the cluster, run kubectl port-forward and give --address.`;
   const isRefused = reason === 'Forbidden' || reason === 'BadCredentials';
