@@ -26,13 +26,13 @@ export function deadLetters(name: string, options: DeadLettersOptions): Promise<
     const dispatcher = await findDispatcher(cluster, name.includes('/') ? name : `dispatcher/${name}`);
     if (!dispatcher) throw new UserError(`"${name}" is not a Dispatcher.`);
     const letters = await connect(cluster.api, dispatcher, options);
-    await work(dispatcher, letters, options).finally(() => letters.close());
+    await listOrReplay(dispatcher, letters, options).finally(() => letters.close());
   }).catch((error: unknown) => {
     throw error instanceof QueueError ? new UserError(explain(error, options)) : error;
   });
 }
 
-async function work(
+async function listOrReplay(
   dispatcher: Dispatcher,
   letters: DeadLetters,
   options: DeadLettersOptions,
@@ -40,8 +40,10 @@ async function work(
   const { replay, id: ids, output } = options;
   const signal = interruption();
   const missing = new Set(ids);
-  const [items, rows]: [object[], (string | undefined)[][]] = [[], []];
-  let [taken, others] = [0, 0];
+  const items: object[] = [];
+  const rows: (string | undefined)[][] = [];
+  let taken = 0;
+  let others = 0;
   try {
     for await (const letter of letters.read()) {
       if (signal.aborted) break;
@@ -62,7 +64,7 @@ async function work(
   if (!output && taken > rows.length)
     note(`Only the first ${plural(rows.length, 'row')} are shown. -o json prints all.`);
   const count = plural(taken, 'dead letter');
-  note(replay ? `Sent ${count} back from ${letters.place}.` : `${letters.place} has ${count}.`);
+  note(replay ? `Sent ${count} back from ${letters.place}.` : `Found ${count} in ${letters.place}.`);
   if (others > 0)
     note(
       `Left out ${plural(others, 'message')} of other Dispatchers or queues. To take one all the same, give its --id.`,

@@ -165,7 +165,8 @@ export class Parameters {
 
   number(name: string): number | undefined {
     const text = this.text(name);
-    if (text === undefined || /^\d+$/.test(text)) return text === undefined ? undefined : Number(text);
+    if (text === undefined) return undefined;
+    if (/^\d+$/.test(text)) return Number(text);
     this.#diagnostics.refuse(this.pathOf(name), 'must be a whole number, in quotes');
     return undefined;
   }

@@ -55,7 +55,10 @@ export class DispatchedRuns {
     try {
       this.#cache.remember(await api.create(RUNS, manifest));
     } catch (error) {
-      if (isAlreadyExists(error)) return this.#isAbsent(ref).then(() => false);
+      if (isAlreadyExists(error)) {
+        await this.#refresh(ref);
+        return false;
+      }
       if (content && hasCode(error, 400, 403, 422)) await api.delete(SECRETS, ref);
       throw error;
     }
@@ -119,7 +122,7 @@ export class DispatchedRuns {
       this.#cache.remember(await this.#context.api.patch(RUNS, run.metadata, patch, { type: 'merge' }));
     } catch (error) {
       // The write may have happened, and the status must not count past a closure that it has not seen.
-      if (!hasCode(error, 404)) await this.#isAbsent(run.metadata);
+      if (!hasCode(error, 404)) await this.#refresh(run.metadata);
       throw error;
     }
   }
@@ -158,11 +161,11 @@ export class DispatchedRuns {
     await this.#context.api.delete(RUNS, metadata, { preconditions, propagationPolicy: 'Background' });
   }
 
-  /** Reads the Run afresh. */
-  async #isAbsent(ref: ObjectRef): Promise<boolean> {
+  /** Reads the Run afresh into the cache. False if it does not exist. */
+  async #refresh(ref: ObjectRef): Promise<boolean> {
     const run = await this.#context.api.get(RUNS, ref);
     if (run) this.#cache.remember(run);
-    return !run;
+    return run !== undefined;
   }
 
   /** False if the Secret's Run turns out to exist already. */
@@ -175,7 +178,7 @@ export class DispatchedRuns {
       return true;
     } catch (error) {
       if (!isAlreadyExists(error)) throw error;
-      if (!(await this.#isAbsent(ref))) return false;
+      if (await this.#refresh(ref)) return false;
       const left = await api.get(SECRETS, ref);
       if (left && controllerOf(left)?.uid === dispatcher.metadata.uid) return true;
       if (left && left.metadata.labels?.[DISPATCH.label] !== dispatcher.metadata.name) throw error;

@@ -14,7 +14,8 @@ const PAGE = '50';
 
 /**
  * Redis runs a script whole, with nothing in between, so an entry is moved once whoever else tries. It undoes nothing
- * after an error, so the entry is removed last. The arguments are how many fields it keeps, its id, and its copies'.
+ * after an error, so the entry is removed last. KEYS are the dead-letter stream and the source. ARGV are the length
+ * of the entry without its notes, its id, and the ids of its copies.
  */
 const MOVE = `
 local entry = redis.call('XRANGE', KEYS[1], ARGV[2], ARGV[2])[1]
@@ -88,7 +89,7 @@ class RedisDeadLetters implements DeadLetters {
     this.#redis.close();
   }
 
-  /** By the id of the first: the ids of all copies of each entry. They are alike down to the original's id. */
+  /** Maps the id of each letter's first copy to the ids of all its copies. Copies have equal fields and notes. */
   async #copies(until: string): Promise<Map<string, string[]>> {
     const alike = new Map<string, string[]>();
     for await (const [id, fields] of this.#entries(until)) {

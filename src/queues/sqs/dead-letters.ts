@@ -8,7 +8,7 @@ import { valueAt } from '../../util/json.ts';
 import { plural } from '../../util/text.ts';
 import type { DeadLetters, QueueOptions, StoredLetter } from '../queue.ts';
 import { MOST_PER_RECEIVE, SqsConnection } from './connection.ts';
-import { replayRequest, withoutNotes } from './message.ts';
+import { isFifo, replayRequest, withoutNotes } from './message.ts';
 
 /** Well under the five minutes for which a FIFO queue would drop a repeat, if this process were killed. */
 const HIDE_SECONDS = 120;
@@ -79,9 +79,7 @@ class SqsDeadLetters implements DeadLetters {
 
   async remarks(): Promise<string[]> {
     if (this.#unseen <= 0) return [];
-    const fifo = this.place.endsWith('.fifo')
-      ? ', and a FIFO queue shows only the first ten of each group'
-      : '';
+    const fifo = isFifo(this.place) ? ', and a FIFO queue shows only the first ten of each group' : '';
     return [
       `SQS did not show about ${plural(this.#unseen, 'more message')}. Another reader hides those that it has, for up to ${HIDE_SECONDS} seconds if it is Holdfast${fifo}.`,
     ];
@@ -94,7 +92,10 @@ class SqsDeadLetters implements DeadLetters {
     this.#sqs.close();
   }
 
-  /** Counts the messages, and returns a time on SQS's own clock that is after them and before anything is sent back. */
+  /**
+   * Counts the messages, and returns a time on SQS's own clock. Every message that is there now was sent before that
+   * time, and any that is replayed and fails again will be sent after it.
+   */
   async #begin(): Promise<number> {
     let date = Number.NaN;
     this.#sqs.client.middlewareStack.add(
@@ -108,7 +109,7 @@ class SqsDeadLetters implements DeadLetters {
     const names = ['ApproximateNumberOfMessages', 'ApproximateNumberOfMessagesNotVisible'] as const;
     const counts = await this.#sqs.attributes(this.place, ...names);
     this.#unseen = names.reduce((sum, name) => sum + (Number(counts[name]) || 0), 0);
-    // The header has only whole seconds.
+    // The Date header has only whole seconds, so take the next one and wait until it has come.
     const until = (date || systemClock.now()) + 1000;
     await sleep(systemClock, 1000);
     return until;

@@ -3,7 +3,7 @@ import type { Delivery, Depth, Receipt } from '../../api/dispatcher-message.ts';
 import type { Settings } from '../../api/queue-sources.ts';
 import type { DeadLetter, Queue, QueueOptions } from '../queue.ts';
 import { MOST_PER_RECEIVE, SqsConnection, WAIT_SECONDS } from './connection.ts';
-import { contentOf, deadLetterRequest } from './message.ts';
+import { contentOf, deadLetterRequest, isFifo } from './message.ts';
 
 /** SQS refuses to hide a message for more than 12 hours from its receipt. The minute is for slow requests. */
 const LONGEST_LEASE = (12 * 3600 - 60) * 1000;
@@ -41,7 +41,7 @@ export class SqsQueue implements Queue {
     const request = {
       QueueUrl: queueUrl,
       // One batch from a FIFO queue can hold several messages of a group, which must run one after another.
-      MaxNumberOfMessages: queueUrl.endsWith('.fifo') ? 1 : Math.min(max, MOST_PER_RECEIVE),
+      MaxNumberOfMessages: isFifo(queueUrl) ? 1 : Math.min(max, MOST_PER_RECEIVE),
       WaitTimeSeconds: WAIT_SECONDS,
       VisibilityTimeout: this.#options.leaseSeconds,
       MessageSystemAttributeNames: ['MessageGroupId' as const],

@@ -32,7 +32,7 @@ export function contentOf({ Body = '', Attributes, MessageAttributes = {} }: Mes
   return rest.groupId || rest.attributes ? { body, attributes: Buffer.from(JSON.stringify(rest)) } : { body };
 }
 
-const isFifo = (url: string): boolean => url.endsWith('.fifo');
+export const isFifo = (url: string): boolean => url.endsWith('.fifo');
 
 function restOf({ attributes }: Content): Attributes {
   return attributes ? (JSON.parse(Buffer.from(attributes).toString()) as Attributes) : {};

@@ -13,8 +13,9 @@ export class MemoryLimits {
   #containerOf = new Map<number, number>();
   #timer?: NodeJS.Timeout;
 
-  /** Takes the id of the container's first process, and returns a function that lifts the limit. Where there is no /proc, as on macOS, none is kept. */
+  /** Takes the id of the container's first process, and returns a function that lifts the limit. */
   enforce(first: number, bytes: number, onKill: () => void): () => void {
+    // Without /proc, as on macOS, memory cannot be measured.
     if (!existsSync('/proc')) return () => {};
     this.#limits.set(first, { bytes, onKill });
     this.#timer ??= setInterval(() => this.#sample(), POLL_INTERVAL).unref();
