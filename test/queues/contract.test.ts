@@ -94,9 +94,11 @@ describeEachQueue('the contract', (kind) => {
     const queue = await server.createQueue();
     await queue.send('renewed');
     await queue.send('left', { b: '2', a: '1' });
-    const brief = await open(t, queue.source, { leaseSeconds: 3 });
+    const [brief, renewer] = [await open(t, queue.source, { leaseSeconds: 3 }), await open(t, queue.source)];
     const [renewed, left] = await take(brief);
-    const renewals = setInterval(() => brief.renew(renewed.receipt).catch(() => {}), 300);
+    // In SQS this first renewal is enough, however slow the next ones are. In Redis the next reader times the lease.
+    await renewer.renew(renewed.receipt);
+    const renewals = setInterval(() => renewer.renew(renewed.receipt).catch(() => {}), 300);
     t.onTestFinished(() => clearInterval(renewals));
     const again = await take(await open(t, queue.source, { leaseSeconds: 3, consumer: 'other' }));
     t.expect(again).toMatchObject([{ id: left.id, content: left.content }]);
@@ -159,7 +161,15 @@ describeEachQueue('the contract', (kind) => {
     const driver = await open(t, queue.source);
     for (let n = 0; n < 25; n++)
       await driver.deadLetter({ id: `${n}-1`, content: { body: Buffer.from('same') }, reason: 'TooLarge' });
-    t.expect((await Promise.all([replay(queue.source), replay(queue.source)])).flat()).toHaveLength(25);
+    // The second runs while the first has letters in hand. Two receives in one instant could get the same message
+    // from moto, which takes no lock.
+    let second;
+    const first = await readDead(queue.source, async (letter) => {
+      second ??= await replay(queue.source);
+      return letter.sendBack();
+    });
+    t.expect(second.length).toBeGreaterThan(0);
+    t.expect([...first, ...second]).toHaveLength(25);
     t.expect([await queue.remaining(), await queue.deadLetters()]).toEqual([25, []]);
   });
 
