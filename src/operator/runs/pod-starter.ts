@@ -52,6 +52,7 @@ export class PodStarter {
   readonly #hooks: StarterHooks;
   readonly #queues = new Map<string, RoleQueue>();
   readonly #underWay = new Map<Start, Promise<void>>();
+  #takenNames: Start[] = [];
   #run?: Run;
 
   constructor(context: Context, hooks: StarterHooks) {
@@ -61,6 +62,16 @@ export class PodStarter {
 
   get starting(): Start[] {
     return [...this.#underWay.keys()];
+  }
+
+  /** The attempts that are given up because their pods' names are taken. They stay here until they are `skipped`. */
+  get takenNames(): readonly Start[] {
+    return this.#takenNames;
+  }
+
+  /** A saved decision has skipped these attempts. */
+  skipped(starts: readonly Start[]): void {
+    this.#takenNames = this.#takenNames.filter((start) => !starts.includes(start));
   }
 
   get refusals(): (Wait & { role: string; start?: Start })[] {
@@ -183,7 +194,11 @@ export class PodStarter {
       return undefined;
     }
     if (pod && claim === 'Leaving') this.#hooks.leaving(pod);
-    else if (pod && this.#hooks.skips(run, start, pod)) return undefined;
+    else if (pod && this.#hooks.skips(run, start, pod)) {
+      this.#takenNames = [...this.#takenNames, start];
+      this.#hooks.changed();
+      return undefined;
+    }
     const owner = pod && controllerOf(pod);
     const whose = owner
       ? `belongs to another owner, ${owner.kind} ${owner.name}`

@@ -4,22 +4,27 @@ import { LABELS } from '../../api/names.ts';
 import { isTracked, runOf } from '../../api/ownership.ts';
 import type { Run } from '../../api/run.ts';
 import { claimsOf, countedPods, counts } from '../../engine/run/claims.ts';
-import type { Retirement } from '../../engine/run/world.ts';
+import type { Actions, Retirement } from '../../engine/run/world.ts';
 import { refOf } from '../../kube/api.ts';
 import { PODS, RUNS } from '../../kube/resources.ts';
 import { trimPod } from '../../verdict/trim.ts';
+import type { Nodes } from '../caches/nodes.ts';
 import type { Context } from '../context.ts';
 import { PodClaimer } from './pod-claimer.ts';
 import type { RunCaches } from './run-caches.ts';
 
+/** A mass node loss can put thousands of a Run's pods in doubt. */
 const FRESH_READS_AT_ONCE = 8;
 
 /** The pods that bear one Run's name: which of them count, which have vanished, and which have no Run any more. */
 export class RunPods {
   readonly claimer: PodClaimer;
+  /** The clean-up at the Run's end has been done. */
+  areFinishedDeleted = false;
   readonly #key: string;
   readonly #context: Context;
   readonly #caches: RunCaches;
+  readonly #nodes: Nodes;
   /** The last copies of pods that left the watch before they were released. */
   readonly #departed = new Map<string, Pod>();
   /** Departed pods that may only have lost a label, since a watch with a selector reports that as a deletion. */
@@ -27,10 +32,11 @@ export class RunPods {
   /** The Runs of pods here that a fresh read has shown to be gone. */
   readonly #goneRuns = new Set<string | undefined>([undefined]);
 
-  constructor(key: string, context: Context, caches: RunCaches) {
+  constructor(key: string, context: Context, caches: RunCaches, nodes: Nodes) {
     this.#key = key;
     this.#context = context;
     this.#caches = caches;
+    this.#nodes = nodes;
     this.claimer = new PodClaimer(context);
   }
 
@@ -63,6 +69,27 @@ export class RunPods {
   forget({ metadata: { uid } }: Pod): boolean {
     this.#unconfirmed.delete(uid);
     return this.#departed.delete(uid);
+  }
+
+  /** Reads these pods and their nodes afresh, into the caches. */
+  async reread(pods: Pod[]): Promise<void> {
+    const nodes = new Set(pods.flatMap(({ spec }) => spec.nodeName ?? []));
+    const reads = [
+      ...[...nodes].map((name) => () => this.#nodes.refresh(name)),
+      ...pods.map(({ metadata }) => async () => {
+        const pod = await this.#context.api.get(PODS, metadata);
+        if (pod?.metadata.uid === metadata.uid) this.#caches.pods.informer.remember(pod);
+      }),
+    ];
+    await pMap(reads, (read): Promise<unknown> => read(), { concurrency: FRESH_READS_AT_ONCE });
+  }
+
+  async deleteFinished({ metadata: { namespace, uid } }: Run, which: Actions['deletePods']): Promise<void> {
+    if (this.areFinishedDeleted) return;
+    const labelSelector = `${LABELS.runUid}=${uid}`;
+    const fieldSelector = which === 'Succeeded' ? 'status.phase=Succeeded' : undefined;
+    await this.#context.api.deleteAll(PODS, { namespace, labelSelector, fieldSelector });
+    this.areFinishedDeleted = true;
   }
 
   /** Takes back the Run's orphans, and lets go of the pods that are no longer its own. */
