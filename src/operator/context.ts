@@ -38,14 +38,18 @@ export interface Context {
   logFallback?: boolean;
 }
 
+/** Whether this operator acts in the namespace. Other operators may act in the rest. */
+export function actsIn({ namespaces }: Context, namespace: string): boolean {
+  return namespaces?.includes(namespace) ?? true;
+}
+
 export function watchedOnly<T extends KubeObject>(
-  { namespaces }: Context,
+  context: Context,
   options: InformerOptions<T>,
 ): InformerOptions<T> {
-  if (!namespaces) return options;
+  if (!context.namespaces) return options;
   const { trim = (object: T): T => object } = options;
-  const isWatched = ({ metadata }: T): boolean =>
-    !metadata.namespace || namespaces.includes(metadata.namespace);
+  const isWatched = ({ metadata }: T): boolean => !metadata.namespace || actsIn(context, metadata.namespace);
   return { ...options, trim: (object) => (isWatched(object) ? trim(object) : undefined) };
 }
 

@@ -1,10 +1,13 @@
 import { sameKind } from '../../api/job-kinds.ts';
+import { trueCondition } from '../../api/kubernetes.ts';
 import type { Resource } from '../../kube/api.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { Listeners } from '../../util/listeners.ts';
 import { type Crd, CRDS } from '../../kube/resources.ts';
 import { type Context, informerOf } from '../context.ts';
-import { trueCondition } from '../../api/kubernetes.ts';
+
+/** Karpenter's record of a node that it has bought. */
+export const NODE_CLAIM = { apiVersion: 'karpenter.sh/v1', kind: 'NodeClaim' };
 
 function servedResource({ spec, status }: Crd): Resource | undefined {
   const established = trueCondition(status, 'Established');

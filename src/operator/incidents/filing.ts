@@ -1,4 +1,4 @@
-/** Under what a pod's time is filed in the daily totals. */
+/** The labels, capacity type and resources under which a pod's time goes into the daily totals. */
 import { DEFAULT_REPORT_LABELS } from '../../api/daily-total.ts';
 import type { IncidentSpec } from '../../api/incident.ts';
 import { isBatchPod } from '../../api/job-kinds.ts';

@@ -31,7 +31,9 @@ type Observed = Pick<PodEvidence, 'pod' | 'watchHistory' | 'podGone' | 'run'>;
 
 interface OpenIncident {
   seen: Observed;
+  /** How often the ending has been judged. */
   looks: number;
+  /** The best verdict so far, and the one that was last saved. */
   spec?: IncidentSpec;
   saved?: IncidentSpec;
   /** A save has failed, and that has been reported. */
@@ -169,7 +171,7 @@ export class Recorder {
     }
   }
 
-  /** The Run has ended, so no first cause will be charged for the groups whose keys begin so. */
+  /** A Run has ended, so its groups, whose keys begin with `prefix`, will never be given a first cause. */
   endGroups(prefix: string): void {
     for (const open of this.#incidents.values()) if (open.group?.startsWith(prefix)) this.#reportLoss(open);
   }

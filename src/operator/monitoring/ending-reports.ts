@@ -76,7 +76,7 @@ export class EndingReports {
     this.#endings.inc({ cause: spec.cause, category: spec.category });
   }
 
-  /** A counter cannot be put right, so a member's loss comes here only once its group's first cause is known. */
+  /** A counter cannot be corrected later, so a member's loss comes here only once its group's first cause is known. */
   lost({ first: { cause }, lost }: Loss<unknown>): void {
     const known = CAUSES.find((one) => one === cause) ?? 'Unknown';
     const labels = { cause: known, category: CAUSE_CATEGORIES[known] };

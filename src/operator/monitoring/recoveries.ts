@@ -1,7 +1,7 @@
 /** Times each disruption of a Run's pod, from its first sign until a replacement runs. */
 import type { Histogram } from 'prom-client';
 import { budgetOf, CAUSES } from '../../api/causes.ts';
-import { type Pod } from '../../api/kubernetes.ts';
+import type { Pod } from '../../api/kubernetes.ts';
 import { runOf } from '../../api/ownership.ts';
 import type { Run } from '../../api/run.ts';
 import { parseTime } from '../../util/time.ts';

@@ -11,7 +11,7 @@ import { doubling, sleep } from '../../util/clock.ts';
 import { EVENTS } from '../../kube/resources.ts';
 import type { WorkQueue } from '../../kube/work-queue.ts';
 import { type Context, queueOf } from '../context.ts';
-import { eventOf } from '../events.ts';
+import { eventOf, withJob } from '../events.ts';
 import { firstTimeWithin, Recent } from '../../util/recent.ts';
 import { counter } from './instruments.ts';
 import { type News, newsOf, podNews } from './run-news.ts';
@@ -36,8 +36,7 @@ const laneOf = ({ to, type }: News): Lane => (to === 'Job' ? 'Pod' : type);
 
 function subjectsOf(run: Run, { to }: News): KubeObject[] {
   const owner = to === 'Controller' ? controllerOf(run) : to && jobOf(run);
-  const job = owner ? [{ ...owner, metadata: { ...run.metadata, name: owner.name, uid: owner.uid } }] : [];
-  return to === 'Job' ? job : [run, ...job];
+  return withJob(run, owner).slice(to === 'Job' ? 1 : 0);
 }
 
 export class RunEvents {

@@ -30,7 +30,7 @@ export class Lane {
     this.#queue.start();
   }
 
-  /** `round` is told a time that has certainly passed since it last ended. Returns a function that ends the rounds. */
+  /** Calls `round` again and again, with the least time that has passed since its last call. Returns a function that stops that. */
   join(namespace: string | undefined, leastWait: number, round: Entry['round']): () => void {
     const key = `${namespace}/${this.#joined++}`;
     this.#entries.set(key, { leastWait, waited: 0, round });

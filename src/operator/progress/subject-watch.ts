@@ -21,7 +21,7 @@ export class SubjectWatch implements Observed {
   silence: Silence = UNWATCHED;
   sign?: Sign;
   error?: string;
-  /** The one that last showed progress comes first. */
+  /** The log that last showed progress comes first. */
   #cursors: LogCursor[];
 
   constructor(subject: Subject, reader: LogReader, clock: Clock) {

@@ -18,6 +18,13 @@ import type { Hook } from '../webhooks/hook.ts';
 /** The label that Holdfast gave the node, as `key=value`, so that it never takes back another's. */
 const ADDED_LABEL = `${GROUP}/added-label`;
 
+type Label = NonNullable<ReturnType<typeof missingAcceleratorLabel>>;
+
+const marksFor = ({ key, value }: Label): { labels: object; annotations: object } => ({
+  labels: { [key]: value },
+  annotations: { [ADDED_LABEL]: `${key}=${value}` },
+});
+
 export class GpuLabeller {
   readonly queue: WorkQueue;
   readonly #context: Context;
@@ -49,28 +56,24 @@ export class GpuLabeller {
       answer: ({ object }) => {
         const node = object as Node;
         const label = this.#missingLabel(node);
-        return (
-          label && {
-            patch: [
-              {
-                op: 'add',
-                path: '/metadata/labels',
-                value: { ...node.metadata.labels, [label.key]: label.value },
-              },
-              {
-                op: 'add',
-                path: '/metadata/annotations',
-                value: { ...node.metadata.annotations, [ADDED_LABEL]: `${label.key}=${label.value}` },
-              },
-            ],
-          }
-        );
+        if (!label) return undefined;
+        const { labels, annotations } = marksFor(label);
+        return {
+          patch: [
+            { op: 'add', path: '/metadata/labels', value: { ...node.metadata.labels, ...labels } },
+            {
+              op: 'add',
+              path: '/metadata/annotations',
+              value: { ...node.metadata.annotations, ...annotations },
+            },
+          ],
+        };
       },
     };
     return this.#mend ? [hook] : [];
   }
 
-  #missingLabel(node: Node): ReturnType<typeof missingAcceleratorLabel> {
+  #missingLabel(node: Node): Label | undefined {
     return missingAcceleratorLabel(node, this.#nodes.all.values(), this.#context.clock.now());
   }
 
@@ -82,7 +85,7 @@ export class GpuLabeller {
     if (wait > 0) this.queue.addAfter(name, wait);
     const offers = offeredInstead(node, clock.now());
     if (!offers) return;
-    // The cache keeps few of a node's annotations.
+    // A new node changes often, so a write from the cached copy would often conflict.
     const { labels, annotations, resourceVersion } = (await api.get(NODES, { name }))?.metadata ?? {};
     if (annotations?.[ADDED_LABEL] !== `${key}=${labels?.[key]}`) return;
     const metadata = { resourceVersion, labels: { [key]: null }, annotations: { [ADDED_LABEL]: null } };
@@ -99,17 +102,7 @@ export class GpuLabeller {
     const label = this.#missingLabel(node);
     if (!label) return;
     if (this.#mend) {
-      await this.#context.api.patch(
-        NODES,
-        { name },
-        {
-          metadata: {
-            labels: { [label.key]: label.value },
-            annotations: { [ADDED_LABEL]: `${label.key}=${label.value}` },
-          },
-        },
-        { type: 'merge' },
-      );
+      await this.#context.api.patch(NODES, { name }, { metadata: marksFor(label) }, { type: 'merge' });
       this.#context.log.info({ node: name, ...label }, 'gave a GPU node its accelerator label');
     } else if (!this.#reported.has(node.metadata.uid)) {
       const message = `This GPU node lacks the label ${label.key}, so Cluster Autoscaler buys more nodes while its GPUs start. Add it to the node group, or run Holdfast with --label-gpu-nodes.`;

@@ -6,7 +6,7 @@ import { emptyingOf, type Holding, holdingOf } from '../../engine/protection/emp
 import { bearsProtection } from '../../engine/protection/desired.ts';
 import type { Change } from '../../kube/store.ts';
 import type { WorkQueue } from '../../kube/work-queue.ts';
-import { type Context, queueOf } from '../context.ts';
+import { actsIn, type Context, queueOf } from '../context.ts';
 import type { ProtectionCaches } from './protection-caches.ts';
 
 /** Pods by their UIDs, under any number of keys. */
@@ -85,7 +85,7 @@ export class NodeEmptier {
     const mark = heldMark(node);
     const recorded = mark && { since: parseTime(mark.since) ?? now, namespace: mark.namespace };
     // Another namespace's operator recorded this hold, and only that one can see it end.
-    if (recorded && this.#context.namespaces?.includes(recorded.namespace) === false) return recorded;
+    if (recorded && !actsIn(this.#context, recorded.namespace)) return recorded;
     const before = this.#holdings.has(name) ? this.#holdings.get(name) : recorded;
     const holding = holdingOf(before, [...(this.#holders.get(name)?.values() ?? [])], now);
     this.#holdings.set(name, holding);

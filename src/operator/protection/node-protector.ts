@@ -13,7 +13,7 @@ import { nearestLabel } from '../../engine/protection/desired.ts';
 import type { WorkQueue } from '../../kube/work-queue.ts';
 import { endCondition } from '../../verdict/workloads.ts';
 import type { OtherPods } from '../caches/other-pods.ts';
-import { type Context, queueOf } from '../context.ts';
+import { actsIn, type Context, queueOf } from '../context.ts';
 import { changesLabel } from './pod-protector.ts';
 import type { RestartTracker } from './restart-tracker.ts';
 import type { ProtectionCaches } from './protection-caches.ts';
@@ -61,15 +61,11 @@ export class NodeProtector {
     return (parseTime(finishedAt ?? creationTimestamp) ?? 0) + this.#caches.maxProtection;
   }
 
-  /** The operators of other namespaces keep the same node for jobs of their own. */
-  #isForeign(namespace: string): boolean {
-    return this.#context.namespaces?.includes(namespace) === false;
-  }
-
+  /** The operators of other namespaces may keep the same node, so their marks stay. */
   #restartsOn(node: Node): RestartMark[] {
     const { name } = node.metadata;
     const own = this.#restarts.marksOf(name);
-    const foreign = restartMarks(node).filter(({ namespace }) => this.#isForeign(namespace));
+    const foreign = restartMarks(node).filter(({ namespace }) => !actsIn(this.#context, namespace));
     if (own.length + foreign.length === 0 || !isWorthKeeping(node, this.#caches.noticeOn(name))) return [];
     return [...own, ...foreign]
       .filter(({ until }) => this.#context.clock.now() < (parseTime(until) ?? 0))
@@ -93,8 +89,8 @@ export class NodeProtector {
       (pod) => `${pod.metadata.namespace}/${controllerOf(pod)?.kind}/${controllerOf(pod)?.name}`,
     );
     const current = node.metadata.annotations;
-    const others = (current?.[ANNOTATIONS.keptFor]?.split(',') ?? []).filter((job) =>
-      this.#isForeign(job.split('/')[0] ?? ''),
+    const others = (current?.[ANNOTATIONS.keptFor]?.split(',') ?? []).filter(
+      (job) => !actsIn(this.#context, job.split('/')[0] ?? ''),
     );
     const records = {
       [ANNOTATIONS.keptFor]: [...new Set([...jobs, ...others])].toSorted().join(',') || undefined,

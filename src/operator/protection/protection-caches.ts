@@ -7,6 +7,7 @@ import { type Notice, noticeOf } from '../../engine/protection/notice.ts';
 import type { Ancestors, PodInput } from '../../engine/protection/desired.ts';
 import type { ObjectRef } from '../../kube/api.ts';
 import { Listeners } from '../../util/listeners.ts';
+import { NODE_CLAIM } from '../caches/kinds.ts';
 import type { LabelledServices } from '../caches/labelled-services.ts';
 import { OptionalInformer } from '../caches/optional-informer.ts';
 import type { OtherPods } from '../caches/other-pods.ts';
@@ -48,27 +49,22 @@ export class ProtectionCaches {
     this.podCaches = [pods.own, pods.others.cache];
     this.services = pods.others.services;
     this.maxProtection = maxProtection;
-    this.#claims = new OptionalInformer<NodeClaim>(
-      context,
-      clusterState.kinds,
-      { apiVersion: 'karpenter.sh/v1', kind: 'NodeClaim' },
-      {
-        trim: trimClaim,
-        groupBy: ({ status }) => status?.nodeName,
-        onChange: (change) => {
-          const node = change.object.status?.nodeName;
-          // Karpenter rewrites a claim's status as pods come and go.
-          const state = ({ metadata, status }: NodeClaim): unknown => [
-            metadata.deletionTimestamp,
-            metadata.annotations,
-            status,
-          ];
-          const isSame =
-            change.type === 'updated' && isDeepStrictEqual(state(change.previous), state(change.object));
-          if (node && !isSame) this.claimChanges.tell(node);
-        },
+    this.#claims = new OptionalInformer<NodeClaim>(context, clusterState.kinds, NODE_CLAIM, {
+      trim: trimClaim,
+      groupBy: ({ status }) => status?.nodeName,
+      onChange: (change) => {
+        const node = change.object.status?.nodeName;
+        // Karpenter rewrites a claim's status as pods come and go.
+        const state = ({ metadata, status }: NodeClaim): unknown => [
+          metadata.deletionTimestamp,
+          metadata.annotations,
+          status,
+        ];
+        const isSame =
+          change.type === 'updated' && isDeepStrictEqual(state(change.previous), state(change.object));
+        if (node && !isSame) this.claimChanges.tell(node);
       },
-    );
+    });
     clusterState.newEvents.add(({ involvedObject: { kind, name = '' } }) => {
       const node = kind === 'NodeClaim' ? this.#claims.store?.get({ name })?.status?.nodeName : undefined;
       if (node) this.claimChanges.tell(node);

@@ -7,10 +7,9 @@ import type { Node } from '../../api/kubernetes.ts';
 import { isLabelled, NODE_UID_LABEL } from '../../api/node-marks.ts';
 import type { Start } from '../../engine/run/world.ts';
 import type { ClusterState } from '../caches/cluster-state.ts';
+import { NODE_CLAIM } from '../caches/kinds.ts';
 
-const NODE_CLAIM = { apiVersion: 'karpenter.sh/v1', kind: 'NodeClaim' };
-
-/** Copies of nodes that could not be labelled. Their names have to do. */
+/** Copies of nodes that could not be labelled. Pods keep off those by name. */
 const refused = new WeakSet<Node>();
 
 /** False if the starts are out of date, since a node that they name has changed. */

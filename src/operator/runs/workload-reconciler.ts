@@ -58,9 +58,8 @@ export class WorkloadReconciler extends Prerequisite {
     if (this.backoff.isWaiting(clock.now())) return;
     try {
       const workload = standing ? standing.quota.workload : this.#own(run);
-      const obstacle = workload
-        ? await this.#write(workload, write)
-        : standing && (await this.#create(run, standing));
+      if (workload) await this.#write(workload, write);
+      const obstacle = !workload && standing && (await this.#create(run, standing));
       if (obstacle) this.backOff(clock, this.backoff.failures < QUIET_FAILURES ? undefined : obstacle);
       else this.settle();
     } catch (error) {
@@ -149,12 +148,12 @@ export class WorkloadReconciler extends Prerequisite {
     return undefined;
   }
 
-  async #write({ metadata }: Workload, write: WorkloadWrite): Promise<undefined> {
+  async #write({ metadata }: Workload, write: WorkloadWrite): Promise<void> {
     const { api } = this.#context;
     const { workloads } = this.#kueue;
     const { resource } = workloads;
     const { uid, resourceVersion } = metadata;
-    if (!resource) return undefined;
+    if (!resource) return;
     const send = async (): Promise<Workload | undefined> => {
       if (write.type === 'delete') {
         await api.delete(resource, metadata, { preconditions: { uid, resourceVersion } });
@@ -174,6 +173,5 @@ export class WorkloadReconciler extends Prerequisite {
     };
     const written = await send().catch(ignoreStale);
     if (written && !written.metadata.deletionTimestamp) workloads.remember(written);
-    return undefined;
   }
 }

@@ -5,11 +5,10 @@ import { createServer, type Server } from 'node:https';
 import type { Counter } from 'prom-client';
 import { messageOf } from '../../util/text.ts';
 import type { KeyPair } from '../../util/certificates.ts';
+import { readBounded } from '../../util/io.ts';
 import type { Context } from '../context.ts';
 import { counter, histogram } from '../monitoring/instruments.ts';
-
 import { type AdmissionRequest, type Answer, type Hook, reviewSchema } from './hook.ts';
-import { readBounded } from '../../util/io.ts';
 
 /** A review holds up to two copies of an object. */
 const MAX_BODY = 8 * 1024 * 1024;
