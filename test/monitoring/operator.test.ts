@@ -2,6 +2,7 @@
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { listAll } from '../../src/kube/api.ts';
 import { EVENTS, NAMESPACES, PODS, RUNS } from '../../src/kube/resources.ts';
+import { refuseIncidents } from '../operator/support.ts';
 import { role, runningStatus, template } from '../support/builders.ts';
 import { describeCluster } from '../support/cluster.ts';
 import { startOperatorProcess } from '../support/command.ts';
@@ -27,7 +28,9 @@ describeCluster('two replicas', () => {
   const later = (cleanup) => cleanups.unshift(cleanup);
 
   async function replica() {
-    const { child, output, result } = await startOperatorProcess(cluster.kubeconfig, '--http-port=0');
+    // A Lease that lapsed on a busy machine would swap the two.
+    const flags = ['--http-port=0', '--lease-seconds=3600'];
+    const { child, output, result } = await startOperatorProcess(cluster.kubeconfig, ...flags);
     const stop = (signal = 'SIGKILL') => child.kill(signal) && result;
     later(stop);
     const logged = (msg: string) =>
@@ -71,7 +74,7 @@ describeCluster('two replicas', () => {
 
   it('say who leads and that the webhooks are reached, and start their counters at 0', async () => {
     expect(await total('leader')).toBe(1);
-    expect(await total('webhooks_reached')).toBe(2);
+    await reaches(2, 'webhooks_reached');
     expect(await total('endings_total', { cause: 'NodeLost' })).toBe(0);
     expect(await total('recovery_seconds_count', { cause: 'NodeLost' })).toBe(0);
   });
@@ -148,10 +151,7 @@ describeCluster('two replicas', () => {
 
   it('tell an Incident that is refused from one whose namespace is going', async () => {
     const [full, going] = await Promise.all([openStage(cluster, later), openStage(cluster, later)]);
-    const none = { 'count/incidents.holdfast.dev': '0' };
-    await full.kubectl(['create', 'quota', 'none', '--hard=count/incidents.holdfast.dev=0']);
-    const status = JSON.stringify({ status: { hard: none, used: none } });
-    await full.kubectl(['patch', 'quota', 'none', '--subresource=status', '-p', status]);
+    await refuseIncidents(full);
     await full.submit({ retries: { failures: 0 } });
     await full.exit(FIRST, 1);
     await reaches(1, 'incident_save_failures_total', { reason: 'Refused' });

@@ -75,8 +75,11 @@ describeCluster('a bad node', () => {
       retries,
       roles: [{ name: 'w', replicas: 4, template: { spec } }],
     });
-    const waiting = await statusOf('group', { reason: 'NodeExcluded', excludedNodes: [{ name: 'node-2' }] });
-    expect(waiting.message).toContain('1 pod waits for room on another node, or for a new one.');
+    const waiting = await statusOf('group', {
+      reason: 'NodeExcluded',
+      message: expect.stringContaining('1 pod waits for room on another node, or for a new one.'),
+      excludedNodes: [{ name: 'node-2' }],
+    });
     expect(waiting.excused).toBe(waiting.failures);
     expect(await metrics.metrics()).toMatch(/^holdfast_node_excluding_runs\{node="node-2"\} [12]$/m);
     await sandbox.fleet.add();

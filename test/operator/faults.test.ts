@@ -5,7 +5,7 @@ import { ConnectionError } from '../../src/kube/errors.ts';
 import { NODES, PODS, RUNS } from '../../src/kube/resources.ts';
 import { role } from '../support/builders.ts';
 import { describeCluster } from '../support/cluster.ts';
-import { eventually, openStage, overriding, startStageCluster, startTestOperator } from '../support/stage.ts';
+import { openStage, overriding, startStageCluster, startTestOperator } from '../support/stage.ts';
 import { HAS } from '../support/versions.ts';
 
 const FIRST = 'r-worker-0-0';
@@ -278,9 +278,7 @@ describeCluster('the operator under faults', () => {
         },
       }),
     );
-    const here = await eventually(() =>
-      calls.listed.filter(({ metadata }) => metadata.namespace === stage.namespace),
-    );
+    const here = calls.listed.filter(({ metadata }) => metadata.namespace === stage.namespace);
     expect(here.map(({ metadata }) => metadata.name)).toEqual(['r-worker-20-0']);
   });
 });

@@ -19,6 +19,7 @@ import {
   WITH_WEBHOOKS,
 } from '../support/stage.ts';
 import { HAS } from '../support/versions.ts';
+import { createPod, refuseIncidents } from './support.ts';
 
 const FIRST = 'r-worker-0-0';
 const DEV = 'dev@example.com';
@@ -84,7 +85,7 @@ describeCluster('Incidents', () => {
         await stage.stopping(pod);
         await stage.exit(pod, 143);
         await acting;
-        await stage.incident(pod, { cause, actor: { username } });
+        await stage.incident(pod, { cause, confidence: 'Certain', actor: { username } });
       }),
     );
     await operator.stop();
@@ -118,11 +119,6 @@ describeCluster('Incidents', () => {
       it.concurrent(title, async ({ onTestFinished: finished }) =>
         body(await openStage(cluster, finished), (username) => actingAs(cluster, username, finished)),
       );
-    const barePod = (stage, name: string, metadata = {}) =>
-      stage.api.create(PODS, {
-        metadata: { ...stage.ref(name), ...metadata },
-        spec: template({ restartPolicy: 'Never' }).spec,
-      });
 
     scenario(
       'are kept for bad endings of batch pods only, and those pods are not written to',
@@ -137,7 +133,7 @@ describeCluster('Incidents', () => {
           metadata: { name: 'db' },
           spec,
         });
-        await Promise.all([barePod(stage, 'good'), barePod(stage, 'bad')]);
+        await Promise.all([createPod(stage, 'good'), createPod(stage, 'bad')]);
         await Promise.all([stage.exit('db-0', 1), stage.exit('good', 0)]);
         await stage.exit('bad', 137, { reason: 'OOMKilled', message: 'x'.repeat(4000) });
         const { metadata } = await stage.pod('bad');
@@ -177,7 +173,7 @@ describeCluster('Incidents', () => {
     );
 
     scenario('do not blame a dry run, or an eviction that a budget refused', async (stage, as) => {
-      await barePod(stage, 'p', { labels: { app: 'p' } });
+      await createPod(stage, 'p', { labels: { app: 'p' } });
       await stage.start('p');
       await stage.kubectl(['create', 'pdb', 'own', '--selector=app=p', '--min-available=1']);
       await expect(stage.evict('p', await as('ops@example.com'))).rejects.toMatchObject({ code: 429 });
@@ -195,7 +191,7 @@ describeCluster('Incidents', () => {
     });
 
     scenario('are made for a pod whose kubelet never answers', async (stage, as) => {
-      await barePod(stage, 'p');
+      await createPod(stage, 'p');
       await stage.start('p');
       await stage.setNode('Unknown');
       await (await as(DEV)).delete(PODS, stage.ref('p'), { gracePeriodSeconds: 1 });
@@ -258,19 +254,7 @@ describeCluster('Incidents', () => {
     });
 
     scenario('that cannot be saved are logged, and hold up no pod', async (stage) => {
-      const status = {
-        hard: { 'count/incidents.holdfast.dev': '0' },
-        used: { 'count/incidents.holdfast.dev': '0' },
-      };
-      await stage.kubectl(['create', 'quota', 'none', '--hard=count/incidents.holdfast.dev=0']);
-      await stage.kubectl([
-        'patch',
-        'quota',
-        'none',
-        '--subresource=status',
-        '-p',
-        JSON.stringify({ status }),
-      ]);
+      await refuseIncidents(stage);
       await stage.submit();
       await stage.exit(FIRST, 1);
       await stage.released(FIRST);
@@ -303,11 +287,11 @@ describeCluster('Incidents', () => {
         ...ownedBy(job),
         labels: { 'volcano.sh/task-spec': 'render', 'volcano.sh/task-index': '7' },
       };
-      await barePod(stage, 'tiles-render-7', metadata);
+      await createPod(stage, 'tiles-render-7', metadata);
       await stage.bind('tiles-render-7');
       await stage.report('tiles-render-7', (pod) => exitedStatus(pod, 0, Date.now() - 60_000));
       await stage.api.delete(PODS, stage.ref('tiles-render-7'));
-      await barePod(stage, 'tiles-render-7', metadata);
+      await createPod(stage, 'tiles-render-7', metadata);
       await stage.start('tiles-render-7');
       await stage.incident('tiles-render-7', { cause: 'Completed' });
       expect((await why(stage, 'vcjob/tiles')).notes).toContainEqual(
@@ -418,10 +402,7 @@ describeCluster('Incidents', () => {
     });
     const limit = pLimit(8);
     const fail = async (name) => {
-      await storm.api.create(PODS, {
-        metadata: storm.ref(name),
-        spec: template({ restartPolicy: 'Never', nodeName: storm.node }).spec,
-      });
+      await createPod(storm, name, {}, { nodeName: storm.node });
       await storm.exit(name, 1);
     };
     await Promise.all(Array.from({ length: 80 }, (_, i) => limit(() => fail(`p${i}`))));
@@ -431,6 +412,8 @@ describeCluster('Incidents', () => {
     expect([(await stage.incidents()).length, (await storm.incidents()).length]).toEqual([1, 0]);
 
     unstick();
+    // The count also passes 9 on its way up.
+    await eventually(() => operator.logs.filter(({ msg }) => msg === 'pod ended').length > 80);
     await eventually(async () => (await storm.incidents()).length === 9);
     expect(await stage.incidents()).toHaveLength(1);
     await operator.stop();

@@ -28,11 +28,15 @@ describeCluster('leadership', () => {
     const args = [
       'operator',
       `--namespaces=${stage.namespace}`,
-      '--webhook-url=https://127.0.0.1:0',
+      // No other test file listens there, so none can take a dead operator's port and make it look alive.
+      '--webhook-url=https://127.0.0.3:0',
       ...flags,
     ];
     const { child, output, result } = startHoldfast(args, { kubeconfig: cluster.kubeconfig });
-    finished(() => void child.kill('SIGKILL'));
+    finished(async () => {
+      child.kill('SIGKILL');
+      await result;
+    });
     const times = (message: string) => output.stdout.split(`"msg":"${message}"`).length - 1;
     await eventually(() => times('ready'));
     return { child, result, times };

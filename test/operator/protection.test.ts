@@ -4,7 +4,7 @@ import { listAll } from '../../src/kube/api.ts';
 import { DISRUPTION_BUDGETS, EVENTS, JOBS, NAMESPACES, NODES, PODS } from '../../src/kube/resources.ts';
 import { role, template } from '../support/builders.ts';
 import { describeCluster } from '../support/cluster.ts';
-import { startHoldfast } from '../support/command.ts';
+import { startOperatorProcess } from '../support/command.ts';
 import {
   actingAs,
   CLUSTER_AUTOSCALER,
@@ -17,6 +17,7 @@ import {
   startTestOperator,
   WITH_WEBHOOKS,
 } from '../support/stage.ts';
+import { createPod } from './support.ts';
 
 const FIRST = 'r-worker-0-0';
 const PROTECT = 'holdfast.dev/protect';
@@ -67,8 +68,6 @@ describeCluster('protection', () => {
         ...fields,
         metadata: { ...stage.ref(name), ...fields.metadata },
       });
-    const createPod = (stage, name, metadata = {}, spec = {}) =>
-      create(stage, PODS, name, { metadata, spec: template({ restartPolicy: 'Never', ...spec }).spec });
 
     scenario(
       'keeps forty Jobs through both autoscalers, and frees their nodes as they finish',
@@ -95,9 +94,11 @@ describeCluster('protection', () => {
             });
           }
         }
-        expect(
-          (await stage.pods()).filter((pod) => marked(pod) && !pod.metadata.deletionTimestamp),
-        ).toHaveLength(40);
+        await eventually(
+          () => stage.pods(),
+          (all) =>
+            expect(all.filter((pod) => marked(pod) && !pod.metadata.deletionTimestamp)).toHaveLength(40),
+        );
         expect((await stage.holdfast(['status'])).stdout).toMatch(
           new RegExp(`${stage.node} +Job/fold-39 +1 +Autoscalers +\\d+[ms]`),
         );
@@ -249,7 +250,8 @@ describeCluster('protection', () => {
         const [pod, own] = [await stage.job('j'), await stage.job('own', { pod: { annotations: BOTH } })];
         await stage.submit();
         for (const name of [pod, own, FIRST]) await stage.start(name);
-        await stage.pod(pod, ({ metadata }) => metadata.labels['holdfast.dev/budget']);
+        for (const name of [pod, own])
+          await stage.pod(name, ({ metadata }) => metadata.labels['holdfast.dev/budget']);
         expect(await stage.holdfast(['release', 'job/j'])).toMatchObject({
           code: 0,
           stdout: 'Released 1 pod of Job/j.\n',
@@ -431,16 +433,14 @@ describeCluster('protection', () => {
 
   it('ends at the maximum time, only reports GPU nodes by default, and blocks nothing once the operator is dead', async () => {
     const stage = await openStage(cluster, onTestFinished, { [PROTECT]: 'true' });
-    const operator = startHoldfast(['operator', '--webhook-url=https://127.0.0.1:0', '--max-protection=2s'], {
-      kubeconfig: cluster.kubeconfig,
-    });
+    const operator = await startOperatorProcess(cluster.kubeconfig, '--max-protection=2s');
     onTestFinished(() => void operator.child.kill('SIGKILL'));
-    await eventually(() => operator.output.stdout.includes('"msg":"ready"'));
     const [old, waiting] = [await stage.job('old'), await stage.job('waiting')];
     await stage.start(old);
-    expect((await stage.pod(old, unmarked)).metadata.annotations).toEqual({
-      'holdfast.dev/released': 'MaximumTime',
-    });
+    await eventually(
+      () => stage.pod(old),
+      ({ metadata }) => expect(metadata.annotations).toEqual({ 'holdfast.dev/released': 'MaximumTime' }),
+    );
     const node = `${stage.node}-gpu`;
     await stage.addNode(node, { labels: { 'node.kubernetes.io/instance-type': 'p3.2xlarge' } });
     await eventually(async () =>

@@ -9,6 +9,7 @@ import { describeCluster } from '../support/cluster.ts';
 import { fits } from '../support/node-selection.ts';
 import { eventually, startStageCluster, startTestOperator } from '../support/stage.ts';
 import { HAS } from '../support/versions.ts';
+import { untilRefused } from './support.ts';
 
 const MAX = 'holdfast.dev/max-memory';
 const SPOT = { 'karpenter.sh/capacity-type': 'spot' };
@@ -68,6 +69,7 @@ describeCluster('healing a Run', () => {
 
   scenario('raises no further than a quota can ever allow', async (stage) => {
     await apply(stage, 'ResourceQuota', { hard: { 'requests.memory': '768Mi' } });
+    await untilRefused(stage, PODS, sized(both('1Gi')), 'exceeded quota');
     const resources = { requests: { memory: '512Mi' }, limits: { memory: '1Gi' } };
     await stage.submit({
       roles: [role({ template: sized(resources) })],

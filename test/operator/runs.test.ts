@@ -12,6 +12,7 @@ import {
 import { describeCluster } from '../support/cluster.ts';
 import { eventually, openStage, startStageCluster, startTestOperator } from '../support/stage.ts';
 import { blameScenarios } from './blame-scenarios.ts';
+import { untilRefused } from './support.ts';
 import { sweepScenarios } from './sweep-scenarios.ts';
 
 const FIRST = 'r-worker-0-0';
@@ -368,9 +369,7 @@ describeCluster('the operator', () => {
 
     scenario('a quota', async (stage) => {
       await stage.kubectl(['create', 'quota', 'tight', '--hard=pods=0']);
-      await eventually(
-        async () => (await stage.kubectl(['get', 'quota', 'tight', '-o=jsonpath={.status.used}'])).stdout,
-      );
+      await untilRefused(stage, PODS, template(), 'exceeded quota');
       await stage.submit();
       await waitsFor(stage, 'QuotaExceeded', 'tight');
       await stage.kubectl(['delete', 'quota', 'tight']);

@@ -6,6 +6,7 @@ import { role, template } from '../support/builders.ts';
 import { describeCluster } from '../support/cluster.ts';
 import { hangOn } from '../support/hanging-webhook.ts';
 import { eventually, openStage, startStageCluster, startTestOperator } from '../support/stage.ts';
+import { untilRefused } from './support.ts';
 
 const LIMIT_RANGES = namespaced('v1', 'LimitRange');
 const withContainer = (fields) =>
@@ -61,13 +62,7 @@ describeCluster('a Run that cannot go on', () => {
         metadata: stage.ref('small'),
         spec: { limits },
       });
-      const probe = { metadata: stage.ref('probe'), spec: roles[0].template.spec };
-      await eventually(() =>
-        stage.api.create(PODS, probe, { dryRun: true }).then(
-          () => false,
-          () => true,
-        ),
-      );
+      await untilRefused(stage, PODS, roles[0].template, 'cpu limit');
       await stage.exit('r-worker-0-0', 0);
       await start();
       await stage.status({
@@ -92,9 +87,12 @@ describeCluster('a Run that cannot go on', () => {
 
     it('when it is too large to take a status', async (t) => {
       const { stage } = await scene(t);
-      await stage.submit(await largest(stage), 'big');
+      const { metadata } = await stage.submit(await largest(stage), 'big');
+      // One of the trial Runs may have got such an Event too, with another size in it.
       const event = await eventually(async () =>
-        (await backUp(stage, EVENTS)).find(({ reason }) => reason === 'StatusNotSaved'),
+        (await backUp(stage, EVENTS)).find(
+          ({ reason, involvedObject }) => reason === 'StatusNotSaved' && involvedObject.uid === metadata.uid,
+        ),
       );
       expect(event).toMatchObject({
         type: 'Warning',

@@ -68,7 +68,8 @@ describeCluster('the webhooks', () => {
       await post(`${origin}/${'0'.repeat(48)}/test`, planted),
       await post(url, '{'),
     ]).toEqual([404, 404, 400]);
-    expect(heard.filter((name) => name !== 'kube-root-ca.crt')).toEqual(['real']);
+    // A new control plane makes some ConfigMaps of its own.
+    expect(heard.filter((name) => /^(real|planted)$/.test(name))).toEqual(['real']);
     await webhooks.stop();
     expect(await registration()).toBeUndefined();
   });
@@ -133,7 +134,7 @@ describeCluster('the webhooks', () => {
     expect(await state()).toEqual({ fingerprint: first.fingerprint, trusted: 2 });
     await nextCheck();
     expect(await state()).toEqual({ fingerprint: expect.not.stringMatching(first.fingerprint), trusted: 1 });
-    await knock('after');
-    expect(heard).toContain('after');
+    // The API server has had a moment to learn of the new authority, where in life it has 30 s.
+    await eventually(() => knock('after').then(() => heard.includes('after')));
   });
 });

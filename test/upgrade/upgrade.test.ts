@@ -14,7 +14,13 @@ import { eventually, openStage, type Stage } from '../support/stage.ts';
 import { buildRelease, describeRelease, RELEASE } from './release.ts';
 import { SCENES } from './scenes.ts';
 
-const OPERATOR = ['operator', '--webhook-url=https://127.0.0.1:0', '--allow-queue=127.0.0.1'];
+const OPERATOR = [
+  'operator',
+  '--webhook-url=https://127.0.0.1:0',
+  '--allow-queue=127.0.0.1',
+  // A leader that is late to renew, as on a busy machine, logs errors.
+  '--lease-seconds=3600',
+];
 
 async function record(name: string, stage: Stage) {
   const { api, namespace } = stage;
