@@ -316,7 +316,7 @@ describeCluster('beside Karpenter', () => {
         const [drifted] = await addPool(stage, 50);
         await stage.start(await stage.job('old'), drifted);
         await claim(drifted, {}, DRIFTED);
-        await closed(stage, drifted);
+        const { annotations } = await closed(stage, drifted);
         await stage.submit({ roles: [role({ template: template(pooled(stage)) })] });
         const pods = [FIRST, await stage.job('j', { podSpec: pooled(stage) })];
         // That is what makes Karpenter buy a node.
@@ -325,6 +325,8 @@ describeCluster('beside Karpenter', () => {
         const [fresh] = await addPool(stage, 2);
         for (const pod of pods) expect(await nodeOf(stage, pod)).toBe(fresh);
 
+        // Times are in whole seconds, and the check reports only a pod that is newer than the mark.
+        await eventually(() => Date.now() >= Date.parse(JSON.parse(annotations[AVOID]).since) + 1000);
         expect(await nodeOf(stage, await stage.job('last', { podSpec: pooled(stage) }))).toBe(drifted);
         await closed(stage, drifted, false);
         expect(await findings(stage, 'node-cannot-empty')).toContain(`Node/${drifted}`);
