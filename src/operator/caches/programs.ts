@@ -4,7 +4,7 @@ import { type Program, programsIn } from '../../formats/programs.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { Listeners } from '../../util/listeners.ts';
 import type { Resource } from '../../kube/api.ts';
-import { DEPLOYMENTS as ANY_DEPLOYMENTS } from '../../kube/resources.ts';
+import { DEPLOYMENTS } from '../../kube/resources.ts';
 import { type Context, informerOf } from '../context.ts';
 
 interface Deployment extends KubeObject {
@@ -14,15 +14,13 @@ interface Deployment extends KubeObject {
   programs?: Program[];
 }
 
-export const DEPLOYMENTS = ANY_DEPLOYMENTS as Resource<Deployment>;
-
 export class Programs {
   readonly changes = new Listeners<void>();
   readonly informer: Informer<Deployment>;
 
   constructor(context: Context) {
     // They live in namespaces of their own, whether or not those are watched.
-    this.informer = informerOf({ ...context, namespaces: undefined }, DEPLOYMENTS, {
+    this.informer = informerOf({ ...context, namespaces: undefined }, DEPLOYMENTS as Resource<Deployment>, {
       trim: ({ metadata, spec, status }) => {
         const programs =
           spec && (spec.replicas !== 0 || status?.replicas) ? programsIn(metadata, spec.template) : [];
