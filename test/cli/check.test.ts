@@ -175,7 +175,9 @@ describeCluster('holdfast check on a cluster', () => {
       { name: 'istio-proxy', image: 'istio/proxyv2' },
     ];
     const jobTemplate = { spec: job({ template: template({ containers }) }).spec };
-    const spec = { schedule: '0 * 1 1 *', concurrencyPolicy: 'Replace', jobTemplate };
+    // Hourly, but in a month that is half a year away, so that it starts no Job during the test.
+    const month = ((new Date().getUTCMonth() + 6) % 12) + 1;
+    const spec = { schedule: `0 * 1 ${month} *`, concurrencyPolicy: 'Replace', jobTemplate };
     await create('traps', object('v1', 'Namespace', 'traps'), object('batch/v1', 'CronJob', 'c', { spec }));
     const rules = ['cronjob-replaces-running', 'sidecar-holds-job', 'small-shared-memory'];
     expect(summary('-n', 'traps')).toEqual([...rules.map((rule) => `${rule} CronJob/c`), ...clusterWide]);

@@ -4,26 +4,18 @@ import { listAll } from '../../src/kube/api.ts';
 import { INCIDENTS, RUNS } from '../../src/kube/resources.ts';
 import { eventually } from '../support/stage.ts';
 
+const ONE_POD_AT_A_TIME = ['--image=work', '--each=-', '--parallelism=1'];
+
 export function packScenarios(cli, sandbox: () => { api }) {
   it.concurrent('a packed sweep charges a bad, a hungry and a hanging input, and no other', async () => {
     const { api } = sandbox();
     const inputs = ['a', "it's $(b)", 'bad', 'c', 'hungry', 'd', 'hangs', 'e'];
+    // The hungry one prints as it grows, or a slow machine would have it stopped as stalled first.
     const script = `printf 'at %s' {}; case {}$HOLDFAST_ATTEMPT in
       bad*) echo ': no good' >&2; exit 3;;
-      hungry0) hoard=x; while :; do hoard=$hoard$hoard; sleep 0.02; done;;
+      hungry0) hoard=x; while :; do hoard=$hoard$hoard; echo growing; sleep 0.02; done;;
       hangs0) trap 'exit 0' TERM; sleep 600 & wait;; esac`;
-    const sweep = [
-      '--image',
-      'work',
-      '--each',
-      '-',
-      '--name',
-      'mixed',
-      '--per-pod',
-      '8',
-      '--parallelism',
-      '1',
-    ];
+    const sweep = [...ONE_POD_AT_A_TIME, '--name=mixed', '--per-pod=8'];
     const healing = ['--retries', '1', '--memory', '32Mi', '--max-memory', '64Mi', '--stall-seconds', '1'];
     const run = await cli(
       ['run', ...sweep, ...healing, '--failed', '--', 'sh', '-c', script],
@@ -57,18 +49,7 @@ export function packScenarios(cli, sandbox: () => { api }) {
   });
 
   it.concurrent('status names the input that a packed pod is at', async () => {
-    const sweep = [
-      '--image',
-      'work',
-      '--each',
-      '-',
-      '--name',
-      'slow',
-      '--per-pod',
-      '9',
-      '--parallelism',
-      '1',
-    ];
+    const sweep = [...ONE_POD_AT_A_TIME, '--name=slow', '--per-pod=9'];
     await cli(['run', ...sweep, '--detach', '--', 'sleep', '{}'], '0\n600\n0.0\n0.00\n');
     await eventually(
       () => cli(['status', 'slow']),
