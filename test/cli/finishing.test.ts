@@ -1,6 +1,7 @@
 /** The decisions behind `retry`, `cancel` and `logs`. `run.test.ts` runs the commands themselves. */
 import { describe, expect, it } from 'vitest';
 import { MARKERS } from '../../src/api/packs.ts';
+import { titleOf } from '../../src/cli/common/find-run.ts';
 import { indexesIn } from '../../src/cli/common/select-indexes.ts';
 import { failuresOf } from '../../src/cli/logs/failures.ts';
 import { whyNoLog } from '../../src/cli/logs/read-log.ts';
@@ -15,6 +16,13 @@ import { Rig, specOf } from '../engine/rig.ts';
 import { role, template } from '../support/builders.ts';
 
 const QUEUE = { 'kueue.x-k8s.io/queue-name': 'gpus' };
+
+it.each([
+  ['reco', 'Run reco'],
+  ['runs.holdfast.dev/reco', 'Run reco'],
+  ['job/tiles', 'Job tiles'],
+  ['trainjobs/llm', 'TrainJob llm'],
+])('messages call the argument %s "%s"', (reference, title) => expect(titleOf(reference)).toBe(title));
 
 describe('a chain of retries', () => {
   const run = (name: string, retryOf?: string, chain?: string, second = 0) => ({
@@ -110,7 +118,7 @@ describe('the choice of indexes', () => {
     spec: specOf({ roles: [role({ name: 'w', replicas: 4, indexes: '1-3' })] }),
   };
   const choose = (options) =>
-    String(indexesIn(run, options, new Map([['w', ['a', 'b', 'c', 'b']]])).get('w'));
+    String(indexesIn(run, 'Run r', options, new Map([['w', ['a', 'b', 'c', 'b']]])).get('w'));
 
   it.each([
     [{ input: ['b'] }, '1,3'],
@@ -126,8 +134,8 @@ describe('the choice of indexes', () => {
 
   it('offers the whole line for a part of it, if only one has that', () => {
     const inputs = new Map([['w', ['/x/a.tif', '/d/a.tif', '/d/b.tif']]]);
-    expect(() => indexesIn(run, { input: ['a.tif'] }, inputs)).toThrow('in the list: "/d/a.tif"');
-    expect(() => indexesIn(run, { input: ['.tif'] }, inputs)).toThrow(/in the list\.$/);
+    expect(() => indexesIn(run, 'Run r', { input: ['a.tif'] }, inputs)).toThrow('in the list: "/d/a.tif"');
+    expect(() => indexesIn(run, 'Run r', { input: ['.tif'] }, inputs)).toThrow(/in the list\.$/);
   });
 });
 

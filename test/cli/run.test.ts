@@ -195,7 +195,7 @@ describeCluster('on a cluster', () => {
     });
     const { code, stdout } = await cli(['run', '-f', '-', '--logs'], input);
     expect(stdout).toMatch(
-      /Run hello succeeded after \d+s\.\n +Done +2 of 2\n +Failures +0\n +Disruptions +0\n +Time lost/,
+      /Run hello succeeded after \w+\.\n +Done +2 of 2\n +Failures +0\n +Disruptions +0\n +Time lost/,
     );
     expect([code, stdout.includes('[hello-worker-1-0] part 1\n')]).toEqual([0, true]);
     expect((await cli(['logs', 'hello'])).stdout).toBe(
@@ -308,15 +308,31 @@ describeCluster('on a cluster', () => {
       await sandbox.api.create(JOBS, { metadata: ref, spec: { ...spec, managedBy, template } });
       const jobStatus = async () => (await sandbox.api.get(JOBS, ref)).status;
       await eventually(async () => (await jobStatus()).succeeded === 1);
-      if (managedBy)
-        expect((await cli(['cancel', 'job/adopted'])).stdout).toContain('cancelled, with 1 of 2');
+      if (managedBy) {
+        expectRefusal(await cli(['retry', 'job/adopted']), 'Job adopted has not ended');
+        expectRefusal(await cli(['cancel', 'job/adopted', '--index=9']), 'Job adopted has no index 9');
+        expect(await cli(['cancel', 'job/adopted'])).toMatchObject({
+          stdout: 'Job adopted cancelled, with 1 of 2 done.\n',
+          stderr: expect.stringContaining('holdfast retry job/adopted -n default'),
+        });
+      } else expectRefusal(await cli(['status', 'job/plain']), 'Holdfast does not run Job plain');
       const end = await eventually(async () =>
         (await jobStatus()).conditions.find(({ type }) => type === 'Failed'),
       );
       expect(end.reason).toBe(managedBy ? 'Cancelled' : 'FailedIndexes');
       const { code, stdout } = await cli(['retry', `job/${ref.name}`, '--env=FIX=x']);
       expect([code, stdout]).toEqual([0, expect.stringMatching(/Done +1 of 1[^]*whole job is done: 2 of 2/)]);
-      expectRefusal(await cli(['retry', `job/${ref.name}`]), 'left nothing undone');
+      const [again, status] = await Promise.all(
+        ['retry', 'status'].map((verb) => cli([verb, `job/${ref.name}`])),
+      );
+      expectRefusal(
+        again,
+        `Job ${ref.name} has already been retried as ${ref.name}-retry-1, which left nothing`,
+      );
+      expect(status).toMatchObject({
+        code: 0,
+        stdout: expect.stringMatching(/^The whole job is done: 2 of 2/),
+      });
     },
   );
 

@@ -11,7 +11,7 @@ import { UserError } from '../../util/errors.ts';
 import { IndexSet, parseRanges } from '../../util/index-set.ts';
 import { formatCount, plural, someOf } from '../../util/text.ts';
 import { withRuns } from '../common/cluster.ts';
-import { findRun } from '../common/find-run.ts';
+import { findRun, titleOf } from '../common/find-run.ts';
 import { type IndexOptions, isNarrowed } from '../common/index-options.ts';
 import { inputNames } from '../common/inputs.ts';
 import type { ClusterOptions } from '../common/options.ts';
@@ -28,46 +28,56 @@ const SELF_REVIEWS = clusterWide<KubeObject & { status?: { userInfo?: { username
   'SelfSubjectReview',
 );
 
-export function cancel(name: string, options: CancelOptions): Promise<void> {
+interface Request {
+  api: Api;
+  /** The command's argument. */
+  reference: string;
+  /** The user, if the cluster says who that is. */
+  by?: string;
+}
+
+export function cancel(reference: string, options: CancelOptions): Promise<void> {
   return withRuns(options, async (cluster) => {
     const { api } = cluster;
-    const run = await findRun(cluster, name);
-    if (hasEnded(run)) return refuseEnded(api, run);
+    const run = await findRun(cluster, reference);
+    if (hasEnded(run)) return refuseEnded({ api, reference }, run);
     const review = await api.create(SELF_REVIEWS, { metadata: {} }).catch(ignoring(403, 404));
-    const by = review?.status?.userInfo?.username;
+    const request = { api, reference, by: review?.status?.userInfo?.username };
     return isNarrowed(options)
-      ? cancelSome(api, run, await selectIndexes(api, run, options), by)
-      : cancelAll(api, run, by);
+      ? cancelSome(request, run, await selectIndexes(api, run, titleOf(reference), options))
+      : cancelAll(request, run);
   });
 }
 
-async function refuseEnded(api: Api, run: Run): Promise<void> {
-  const { metadata, status } = run;
+async function refuseEnded({ api, reference }: Request, run: Run): Promise<void> {
+  const { status } = run;
+  const title = titleOf(reference);
   const going = (await readChain(api, run)).find((one) => !hasEnded(one))?.metadata.name;
-  if (!going && status?.reason === 'Cancelled') return print(`Run ${metadata.name} was already cancelled.`);
+  if (!going && status?.reason === 'Cancelled') return print(`${title} was already cancelled.`);
   const retry = going ? ` Its retry is still going: give the name ${going}.` : '';
-  throw new UserError(`Run ${metadata.name} has already ${status?.phase.toLowerCase()}.${retry}`);
+  throw new UserError(`${title} has already ${status?.phase.toLowerCase()}.${retry}`);
 }
 
-async function cancelAll(api: Api, { metadata }: Run, by: string | undefined): Promise<void> {
-  const { name, namespace, uid } = metadata;
+async function cancelAll({ api, reference, by }: Request, { metadata }: Run): Promise<void> {
+  const { namespace, uid } = metadata;
+  const title = titleOf(reference);
   const patch = {
     metadata: { uid, annotations: { [ANNOTATIONS.cancelledByUser]: by } },
     spec: { cancel: true },
   };
   const { status } = await answered(api, await api.patch(RUNS, metadata, patch, { type: 'merge' }), hasEnded);
-  if (!status?.completionTime) return print(`Run ${name} will end as cancelled once its pods have stopped.`);
-  if (status.reason !== 'Cancelled') return print(`Run ${name} ${status.phase.toLowerCase()} first.`);
-  print(`Run ${name} cancelled, with ${formatCount(status.succeeded)} of ${formatCount(status.total)} done.`);
-  note(`Run what is left with: holdfast retry ${name} -n ${namespace}`);
+  if (!status?.completionTime) return print(`${title} will end as cancelled once its pods have stopped.`);
+  if (status.reason !== 'Cancelled') return print(`${title} ${status.phase.toLowerCase()} first.`);
+  print(`${title} cancelled, with ${formatCount(status.succeeded)} of ${formatCount(status.total)} done.`);
+  note(`Run what is left with: holdfast retry ${reference} -n ${namespace}`);
 }
 
-async function cancelSome(api: Api, run: Run, chosen: Indexes, by: string | undefined): Promise<void> {
+async function cancelSome(request: Request, run: Run, chosen: Indexes): Promise<void> {
+  const { api, reference, by } = request;
+  const title = titleOf(reference);
   const { metadata, spec } = run;
   if (spec.restartScope === 'Group' || spec.completion.workQueue)
-    throw new UserError(
-      `the pods of Run ${metadata.name} share their work, so it can only be cancelled whole.`,
-    );
+    throw new UserError(`the pods of ${title} share their work, so it can only be cancelled whole.`);
   if (chosen.size > 1)
     throw new UserError(
       `that is in several roles, so say which with --role: ${[...chosen.keys()].join(', ')}.`,
@@ -88,7 +98,7 @@ async function cancelSome(api: Api, run: Run, chosen: Indexes, by: string | unde
       const fresh = await api.get(RUNS, metadata);
       if (fresh?.metadata.uid !== metadata.uid || fresh.metadata.generation === metadata.generation)
         throw error;
-      return cancelSome(api, fresh, chosen, by);
+      return cancelSome(request, fresh, chosen);
     });
   if (!asked) return;
   await answered(api, asked, isObserved);
@@ -98,7 +108,7 @@ async function cancelSome(api: Api, run: Run, chosen: Indexes, by: string | unde
     inputs.length > 0
       ? `${plural(open.size, 'input')} (${someOf(inputs)})`
       : `${plural(open.size, 'index', 'indexes')} (${open.abridged(80)})`;
-  print(`Cancelled ${what} of Run ${metadata.name}.`);
+  print(`Cancelled ${what} of ${title}.`);
 }
 
 /** One entry for each user and role, so that the list stays short. */

@@ -1,6 +1,6 @@
 /** The Run that a command's argument means. */
 import { kindNameOf, versionsOf } from '../../api/job-kinds.ts';
-import type { KubeObject } from '../../api/kubernetes.ts';
+import type { Job, KubeObject } from '../../api/kubernetes.ts';
 import { ANNOTATIONS } from '../../api/names.ts';
 import { isAdopted, runRefsOf } from '../../api/ownership.ts';
 import { hasVeleroLabel } from '../../api/restores.ts';
@@ -8,11 +8,18 @@ import type { Run } from '../../api/run.ts';
 import { formatOfKind, JOB_FORMATS } from '../../formats/adoptable.ts';
 import type { StoredJob } from '../../formats/adopted.ts';
 import { TRAIN_JOB } from '../../formats/trainjob/schema.ts';
-import { RUNS } from '../../kube/resources.ts';
+import { ignoring } from '../../kube/errors.ts';
+import { JOBS, RUNS } from '../../kube/resources.ts';
 import { UserError } from '../../util/errors.ts';
 import { isKind, parseTarget, type Target } from '../../verdict/target.ts';
 import type { Cluster } from './cluster.ts';
 import { OwnerReader } from './pods-of.ts';
+
+/** What the user has named, for messages: `Run reco` for `reco`, and `Job tiles` for `job/tiles`. */
+export function titleOf(reference: string): string {
+  const { kind, name } = parseTarget(reference.includes('/') ? reference : `run/${reference}`);
+  return `${kind} ${name}`;
+}
 
 /** Takes `NAME`, `run/NAME`, or an adopted job as `KIND/NAME`. */
 export async function findRun(cluster: Cluster, reference: string): Promise<Run> {
@@ -27,6 +34,25 @@ export async function findRun(cluster: Cluster, reference: string): Promise<Run>
       `there is no Run "${name}" in the namespace ${namespace}. List them with: holdfast status -A`,
     );
   return run;
+}
+
+/** As `findRun`, but a built-in Job that has no Run is given to `fromJob`. It is refused if that gives nothing. */
+export async function findRunOr<T>(
+  cluster: Cluster,
+  reference: string,
+  fromJob: (job: Job) => T | undefined | Promise<T | undefined>,
+): Promise<Run | T> {
+  const { api, namespace } = cluster;
+  try {
+    return await findRun(cluster, reference);
+  } catch (error) {
+    const name = /^(?:jobs?(?:\.batch)?\/)?([a-z0-9][-.a-z0-9]*)$/i.exec(reference)?.[1];
+    if (!name || !(error instanceof UserError)) throw error;
+    const job = await api.get(JOBS, { namespace, name }).catch(ignoring(403));
+    const found = job && (await fromJob(job));
+    if (!found) throw error;
+    return found;
+  }
 }
 
 async function runOfJob({ api, namespace }: Cluster, target: Target, reference: string): Promise<Run> {

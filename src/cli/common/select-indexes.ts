@@ -10,12 +10,18 @@ import type { IndexOptions } from './index-options.ts';
 /** By role. A role with none is absent. */
 export type Indexes = ReadonlyMap<string, IndexSet>;
 
-export async function selectIndexes(api: Api, run: Run, options: IndexOptions): Promise<Indexes> {
-  return indexesIn(run, options, options.input ? await readInputs(api, run) : new Map());
+/** `title` is what a refusal calls the Run. */
+export async function selectIndexes(
+  api: Api,
+  run: Run,
+  title: string,
+  options: IndexOptions,
+): Promise<Indexes> {
+  return indexesIn(run, title, options, options.input ? await readInputs(api, run) : new Map());
 }
 
-export function indexesIn({ metadata, spec }: Run, options: IndexOptions, inputs: InputLists): Indexes {
-  const refuse = (lack: string): UserError => new UserError(`Run ${metadata.name} has no ${lack}`);
+export function indexesIn({ spec }: Run, title: string, options: IndexOptions, inputs: InputLists): Indexes {
+  const refuse = (lack: string): UserError => new UserError(`${title} has no ${lack}`);
   const roles = spec.roles.filter(({ name }) => name === (options.role ?? name));
   if (roles.length === 0)
     throw refuse(`role "${options.role}". It has: ${spec.roles.map(({ name }) => name).join(', ')}.`);

@@ -3,7 +3,7 @@ import { Informer } from '../../kube/informer.ts';
 import { RUNS } from '../../kube/resources.ts';
 import { UserError } from '../../util/errors.ts';
 import { withRuns } from '../common/cluster.ts';
-import { findRun } from '../common/find-run.ts';
+import { findRun, titleOf } from '../common/find-run.ts';
 import { type IndexOptions, isNarrowed } from '../common/index-options.ts';
 import { interruption } from '../common/interrupt.ts';
 import type { ClusterOptions } from '../common/options.ts';
@@ -22,9 +22,9 @@ export function logs(name: string, options: LogsOptions): Promise<void> {
     const run = await findRun(cluster, name);
     const selection = {
       ...options,
-      indexes: isNarrowed(options) ? await selectIndexes(api, run, options) : undefined,
+      indexes: isNarrowed(options) ? await selectIndexes(api, run, titleOf(name), options) : undefined,
     };
-    if (options.failed) return printFailed(api, run, selection);
+    if (options.failed) return printFailed(api, run, titleOf(name), selection);
     if (!options.follow || hasEnded(run)) {
       const { pods, read } = await printLogs(api, run, selection, print);
       if (pods === 0 && run.status?.message && !hasEnded(run))

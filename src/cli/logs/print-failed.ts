@@ -18,8 +18,8 @@ const NODE_WAIT = 10_000;
 const LOG_IS_GONE =
   /^(unable to retrieve container logs for \S+|failed to try resolving symlinks in path .*)$/;
 
-export async function printFailed(api: Api, run: Run, selection: LogSelection): Promise<void> {
-  const { name, uid } = run.metadata;
+export async function printFailed(api: Api, run: Run, title: string, selection: LogSelection): Promise<void> {
+  const { uid } = run.metadata;
   const [incidents, pods, nameOf, chain] = await Promise.all([
     incidentsOf(api, run),
     listAll(api, PODS, podsOf(run, {})),
@@ -46,10 +46,10 @@ export async function printFailed(api: Api, run: Run, selection: LogSelection): 
       (await printLog(api, run, failure, selection, silentNodes));
     if (!shown) print(fromIncident(failure, selection.tail));
   }
-  if (failures.length === 0) note(`Nothing has failed in Run ${name}, or it has succeeded since.`);
+  if (failures.length === 0) note(`Nothing has failed in ${title}, or it has succeeded since.`);
   const last = chain.at(-1) ?? run;
   if (last !== run)
-    note(`Run ${name} has been retried. For what still fails, give the name ${last.metadata.name}.`);
+    note(`${title} has been retried. For what still fails, give the name ${last.metadata.name}.`);
 }
 
 function fateOf({ cancelled, open, incident }: Failure, run: Run): string {

@@ -2,12 +2,11 @@ import { ANNOTATIONS } from '../../api/names.ts';
 import { jobOf } from '../../api/ownership.ts';
 import type { Run } from '../../api/run.ts';
 import { listAll } from '../../kube/api.ts';
-import { ignoring } from '../../kube/errors.ts';
-import { JOBS, RUNS } from '../../kube/resources.ts';
+import { RUNS } from '../../kube/resources.ts';
 import { UserError } from '../../util/errors.ts';
 import { truncate } from '../../util/text.ts';
 import { type Cluster, withRuns } from '../common/cluster.ts';
-import { findRun } from '../common/find-run.ts';
+import { findRunOr, titleOf } from '../common/find-run.ts';
 import { interruption } from '../common/interrupt.ts';
 import type { ClusterOptions } from '../common/options.ts';
 import { note, print, warn } from '../common/output.ts';
@@ -33,12 +32,9 @@ export function retry(name: string, options: RetryOptions): Promise<void> {
     const retried = last === named.run ? named : { run: last };
     const manifest = retryManifest(retried, options);
     const history =
-      retried === named ? '' : `${named.run.metadata.name} has already been retried as ${last.metadata.name}`;
+      retried === named ? '' : `${named.title} has already been retried as ${last.metadata.name}`;
     if (!manifest && history) throw new UserError(`${history}, which left nothing undone.`);
-    if (!manifest)
-      return note(
-        `Every index of ${named.done ? 'Job' : 'Run'} ${last.metadata.name} has succeeded. There is nothing to retry.`,
-      );
+    if (!manifest) return note(`Every index of ${named.title} has succeeded. There is nothing to retry.`);
     if (history) note(`${history}. Going on from there.`);
     for (const warning of retried.warnings ?? []) warn(warning);
     sayWhatIsKept(last, manifest.metadata.annotations?.[ANNOTATIONS.leftSpot], options);
@@ -61,27 +57,19 @@ export function retry(name: string, options: RetryOptions): Promise<void> {
 
 /** A Run, with the queue of the job that it was made for; or else a Job that has none. */
 async function findRetried(cluster: Cluster, reference: string): Promise<Retried> {
-  const { api, namespace } = cluster;
-  try {
-    const run = await findRun(cluster, reference);
-    const owner = jobOf(run);
-    const reader = new OwnerReader(api);
-    const job = owner && (await reader.read(owner, { namespace, name: owner.name }));
-    const maker = await reader.makerOf(job);
-    return { run, labels: { ...queueLabelsOf(job?.metadata), ...queueLabelsOf(maker?.metadata) } };
-  } catch (error) {
-    const name = /^(?:jobs?(?:\.batch)?\/)?([a-z0-9][-.a-z0-9]*)$/i.exec(reference)?.[1];
-    const job =
-      name && error instanceof UserError && (await api.get(JOBS, { namespace, name }).catch(ignoring(403)));
-    if (job) return finishedJob(job);
-    throw error;
-  }
+  const found = await findRunOr(cluster, reference, finishedJob);
+  if ('run' in found) return found;
+  const owner = jobOf(found);
+  const reader = new OwnerReader(cluster.api);
+  const job = owner && (await reader.read(owner, { namespace: cluster.namespace, name: owner.name }));
+  const maker = await reader.makerOf(job);
+  const labels = { ...queueLabelsOf(job?.metadata), ...queueLabelsOf(maker?.metadata) };
+  return { run: found, title: titleOf(reference), labels };
 }
 
-function sayWhatIsKept({ status }: Run, leftSpot: string | undefined, options: RetryOptions): void {
-  for (const { role, container = 'the whole pod', request, limit } of options.memory
-    ? []
-    : (status?.raisedMemory ?? []))
+function sayWhatIsKept({ status }: Run, leftSpot: string | undefined, { memory }: RetryOptions): void {
+  const raised = memory ? [] : (status?.raisedMemory ?? []);
+  for (const { role, container = 'the whole pod', request, limit } of raised)
     note(`Keeping the memory that ${role} was given: ${limit ?? request} for ${container}.`);
   if (leftSpot) note(`Keeping off spot nodes what had left them: ${truncate(leftSpot, 200)}.`);
 }

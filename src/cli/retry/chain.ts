@@ -1,5 +1,5 @@
 /** A Run and its retries. Each runs what the one before left undone, so the last one knows what remains. */
-import type { KubeObject } from '../../api/kubernetes.ts';
+import type { Job, KubeObject } from '../../api/kubernetes.ts';
 import { ANNOTATIONS } from '../../api/names.ts';
 import { markedUid } from '../../api/restores.ts';
 import type { Run } from '../../api/run.ts';
@@ -45,6 +45,18 @@ export function chainOf(run: Run, neighbours: Run[]): Run[] {
     }
   }
   return [...chain.values()].toSorted(inOrder);
+}
+
+/** The latest retry of a Job that has no Run of its own. */
+export async function lastRetryOfJob(
+  api: Api,
+  { metadata: { namespace, uid } }: Job,
+): Promise<Run | undefined> {
+  const runs = await listAll(api, RUNS, { namespace });
+  return runs
+    .filter((run) => placeOf(run).first === uid)
+    .toSorted(inOrder)
+    .at(-1);
 }
 
 /** For display: a user who may not list Runs sees only this one. */

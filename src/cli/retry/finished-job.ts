@@ -31,6 +31,7 @@ export function finishedJob(job: Job): Retried {
   const metadata = { ...translated.run.metadata, name, uid, creationTimestamp, resourceVersion: '' };
   return {
     run: { metadata, spec: parsed.spec },
+    title: `Job ${name}`,
     done: IndexSet.decode(job.status?.completedIndexes),
     warnings: translated.warnings.map(describe),
   };

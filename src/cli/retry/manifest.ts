@@ -25,6 +25,8 @@ export interface RetryChanges extends RunFlags {
 
 export interface Retried {
   run: Run;
+  /** What the user has named, such as `Job tiles`. Default: the Run. */
+  title?: string;
   /** Only for a Job that had no Run: the indexes that its status lists as completed. */
   done?: IndexSet;
   /** What the retry needs besides the Run's own. */
@@ -34,13 +36,13 @@ export interface Retried {
 
 /** The Run that `holdfast retry` submits, or undefined if no work is left. */
 export function retryManifest(
-  { run, done, labels }: Retried,
+  { run, title = `Run ${run.metadata.name}`, done, labels }: Retried,
   changes: RetryChanges,
 ): RunManifest | undefined {
   const { name, namespace } = run.metadata;
   if (!done && !hasEnded(run))
     throw new UserError(
-      `Run ${name} has not ended, and is still retrying by itself. To end it, use holdfast cancel.`,
+      `${title} has not ended, and is still retrying by itself. To end it, use holdfast cancel.`,
     );
   const remaining = remainingSpec(run, done && (() => done));
   if (!remaining) return undefined;
@@ -76,7 +78,7 @@ export function retryManifest(
   const parsed = parseRunSpec(manifest.spec);
   if (!parsed.ok) {
     const problems = parsed.problems.map(({ path, message }) => `${formatPath(path)} ${message}`);
-    throw new UserError(`what is left of Run ${name} does not make a valid Run: ${problems.join('; ')}`);
+    throw new UserError(`what is left of ${title} does not make a valid Run: ${problems.join('; ')}`);
   }
   return manifest;
 }

@@ -1,14 +1,16 @@
 import { DISPATCH } from '../../api/dispatcher.ts';
 import type { KubeObject } from '../../api/kubernetes.ts';
+import type { Run } from '../../api/run.ts';
 import { listAll } from '../../kube/api.ts';
 import { hasCode, ignoring } from '../../kube/errors.ts';
 import { RUNS } from '../../kube/resources.ts';
 import { UserError } from '../../util/errors.ts';
 import { type Cluster, withRuns } from '../common/cluster.ts';
 import { findDispatcher, listDispatchers } from '../common/find-dispatcher.ts';
-import { findRun } from '../common/find-run.ts';
+import { findRunOr } from '../common/find-run.ts';
 import type { ClusterOptions } from '../common/options.ts';
 import { type DataFormat, note, print, printData } from '../common/output.ts';
+import { lastRetryOfJob } from '../retry/chain.ts';
 import { badNodesTable, findBadNodes } from './bad-nodes.ts';
 import { dispatcherOverview, dispatcherSummary, healingOfRuns } from './describe-dispatcher.ts';
 import { details, overview } from './describe-run.ts';
@@ -32,7 +34,7 @@ export function status(name: string | undefined, options: StatusOptions): Promis
   if (options.failed && !name) throw new UserError("--failed needs a Run's name.");
   return withRuns(options, async (cluster) => {
     if (name && options.failed)
-      return printFailedInputs(cluster.api, await lastRetryOf(cluster.api, await findRun(cluster, name)));
+      return printFailedInputs(cluster.api, await lastRetryOf(cluster.api, await findShown(cluster, name)));
     if (name) return statusOfOne(cluster, name, output);
     const selection = { namespace: allNamespaces ? undefined : cluster.namespace };
     const runs = await listAll(cluster.api, RUNS, selection);
@@ -72,7 +74,7 @@ async function statusOfOne(cluster: Cluster, name: string, output: DataFormat | 
     const runs = (await listAll(cluster.api, RUNS, own).catch(ignoring(403))) ?? [];
     return print([dispatcherSummary(dispatcher), ...healingOfRuns(runs, Date.now())].join('\n\n'));
   }
-  const run = withoutManagedFields(await findRun(cluster, name));
+  const run = withoutManagedFields(await findShown(cluster, name));
   for (const view of output ? [] : await retriesOf(cluster.api, run)) print(`${view}\n`);
   const blocker = (await findStuck(cluster.api, [run])).stuck.get(run.metadata.uid);
   if (!output)
@@ -84,6 +86,15 @@ async function statusOfOne(cluster: Cluster, name: string, output: DataFormat | 
     );
   if (blocker) note(blocker.message);
   printData(run, output);
+}
+
+/** A Job that Holdfast did not run is shown by its latest retry, if it has one. */
+function findShown(cluster: Cluster, reference: string): Promise<Run> {
+  return findRunOr(cluster, reference, async (job) => {
+    const last = await lastRetryOfJob(cluster.api, job);
+    if (last) note(`Job ${job.metadata.name} has been retried as ${last.metadata.name}.`);
+    return last;
+  });
 }
 
 function withoutManagedFields<T extends KubeObject>(object: T): T {

@@ -3,7 +3,7 @@ import { DISPATCHERS } from '../../kube/resources.ts';
 import { UserError } from '../../util/errors.ts';
 import { withRuns } from '../common/cluster.ts';
 import { findDispatcher } from '../common/find-dispatcher.ts';
-import { findRun } from '../common/find-run.ts';
+import { findRun, titleOf } from '../common/find-run.ts';
 import type { ClusterOptions } from '../common/options.ts';
 import { print } from '../common/output.ts';
 import { suspendAtSource } from './at-source.ts';
@@ -20,10 +20,9 @@ export function setSuspended(name: string, suspend: boolean, options: ClusterOpt
       );
     }
     const run = await findRun(cluster, name);
-    const { metadata } = run;
     if (hasEnded(run)) {
       throw new UserError(
-        `Run ${metadata.name} has already ${run.status?.phase.toLowerCase()}. To run what is left, use holdfast retry.`,
+        `${titleOf(name)} has already ${run.status?.phase.toLowerCase()}. To run what is left, use holdfast retry.`,
       );
     }
     const restored = suspend ? undefined : await resumeRestored(cluster.api, run);
