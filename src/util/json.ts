@@ -46,6 +46,11 @@ export function mapAt(root: unknown, ...path: Path): Record<string, unknown> {
   return isRecord(value) ? value : {};
 }
 
+/** The inverse of `valueAt`: `['a', 'b']` and 1 give `{ a: { b: 1 } }`. */
+export function nestedAt(path: Path, value: unknown): unknown {
+  return path.reduceRight((inner, step) => ({ [step]: inner }), value);
+}
+
 /** A deep copy without null or undefined fields, which to Kubernetes are absent ones. */
 export function withoutNulls<T>(value: T): T {
   if (Array.isArray(value)) return value.map(withoutNulls) as T;

@@ -1,5 +1,6 @@
 /** Users' regular expressions, in RE2's syntax. They run in linear time, so that no pattern can hang the operator. */
 import { RE2JS } from 're2js';
+import { attempt } from './errors.ts';
 
 export interface Pattern {
   test(text: string): boolean;
@@ -9,10 +10,6 @@ export interface Pattern {
 
 /** Undefined if it is not valid. */
 export function compilePattern(source: string): Pattern | undefined {
-  try {
-    const compiled = RE2JS.compile(source);
-    return { test: (text) => compiled.test(text), size: compiled.programSize() };
-  } catch {
-    return undefined;
-  }
+  const compiled = attempt(() => RE2JS.compile(source));
+  return compiled && { test: (text) => compiled.test(text), size: compiled.programSize() };
 }

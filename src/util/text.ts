@@ -16,6 +16,8 @@ export function oneLine(text: string): string {
   return printable(text).replace(/\s+/g, ' ').trim();
 }
 
+export const indent = (text: string): string => text.replace(/^/gm, '  ');
+
 /** `1,200`, whatever the machine's locale. */
 export const formatCount = (count: number | bigint): string => count.toLocaleString('en-US');
 

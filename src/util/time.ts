@@ -23,6 +23,10 @@ export function formatDuration(milliseconds: number): string {
   return seconds >= 60 ? pair(60, 'm', 1, 's') : `${seconds}s`;
 }
 
+/** How long ago a timestamp was. A missing one gives `0s`. */
+export const formatAge = (timestamp: string | undefined, now: number): string =>
+  formatDuration(now - (parseTime(timestamp) ?? now));
+
 /** As a Lease holds it. */
 export const microTime = (instant: number): string => new Date(instant).toISOString().replace('Z', '000Z');
 

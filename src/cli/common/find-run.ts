@@ -13,7 +13,7 @@ import { JOBS, RUNS } from '../../kube/resources.ts';
 import { UserError } from '../../util/errors.ts';
 import { isKind, parseTarget, type Target } from '../../verdict/target.ts';
 import type { Cluster } from './cluster.ts';
-import { OwnerReader } from './pods-of.ts';
+import { OwnerReader } from './owner-reader.ts';
 
 /** What the user has named, for messages: `Run reco` for `reco`, and `Job tiles` for `job/tiles`. */
 export function titleOf(reference: string): string {

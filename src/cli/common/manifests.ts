@@ -12,8 +12,6 @@ import { type ManifestFile, objectsIn, type Workloads, workloadsOf } from '../..
 import { filesUnder, whyUnreadable } from './files.ts';
 import { readBounded } from '../../util/io.ts';
 
-export type { Workloads };
-
 export interface LoadedFile extends ManifestFile {
   /** Absent for standard input, and for what could not be read. */
   onDisk?: Uint8Array;

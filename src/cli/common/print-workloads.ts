@@ -1,6 +1,6 @@
 /** Prints objects so that `holdfast run -f` or `kubectl apply -f` can submit them later. */
 import { ANNOTATIONS } from '../../api/names.ts';
-import type { Workloads } from './manifests.ts';
+import type { Workloads } from '../../formats/workloads.ts';
 import { type DataFormat, print, printData, warn } from './output.ts';
 
 export function printWorkloads(

@@ -8,7 +8,7 @@ import type { RunManifest } from '../../api/run.ts';
 import type { RoleInput, RunSpecInput } from '../../api/run-spec.ts';
 import { asLiteral } from '../../engine/run/placeholder.ts';
 import { UserError } from '../../util/errors.ts';
-import { valueAt } from '../../util/json.ts';
+import { nestedAt, valueAt } from '../../util/json.ts';
 import { mergePatch } from '../../util/merge-patch.ts';
 import { HEALING_FLAGS, type RunFlags } from './run-flags.ts';
 
@@ -79,7 +79,7 @@ function withSettings(spec: RunSpecInput, flags: RunFlags): RunSpecInput {
       problems.map(({ path, message }) => `--${nameOf(path.at(-1))} ${message}.`).join('\n'),
     );
   const patches = values.map(({ field, value }) =>
-    field.reduceRight((inner, step) => ({ [step]: inner }), value),
+    nestedAt(field, value),
   );
   // A Job's backoffLimit would otherwise still end the Run first.
   if (flags.retries !== undefined)

@@ -29,7 +29,7 @@ export interface LogSelection {
 }
 
 /** It may select more pods than are wanted. A packed pod is labelled only with its first index. */
-export function podsOf({ metadata, spec }: Run, { indexes, attempt }: LogSelection): Selection {
+export function podSelection({ metadata, spec }: Run, { indexes, attempt }: LogSelection): Selection {
   const [role, own] = (indexes?.size === 1 && [...indexes][0]) || [];
   const labels = {
     [LABELS.runUid]: metadata.uid,
@@ -64,11 +64,10 @@ async function prefixes(api: Api, run: Run): Promise<(pod: Pod) => (index?: numb
 function latestAttempts(pods: Pod[], indexes: Indexes | undefined): { pod: Pod; latest: Set<number> }[] {
   const created = (pod: Pod): string => pod.metadata.creationTimestamp ?? '';
   const known = pods
-    .flatMap((pod) =>
-      [podInfoOf(pod) ?? []]
-        .flat()
-        .flatMap((info) => selectedIn(pod, indexes).map((index) => ({ info, index, pod }))),
-    )
+    .flatMap((pod) => {
+      const info = podInfoOf(pod);
+      return info ? selectedIn(pod, indexes).map((index) => ({ info, index, pod })) : [];
+    })
     .toSorted(
       (a, b) =>
         a.info.role.localeCompare(b.info.role) ||
@@ -91,7 +90,7 @@ export async function printLogs(
   selection: LogSelection,
   write: Write,
 ): Promise<{ pods: number; read: number }> {
-  const pods = latestAttempts(await listAll(api, PODS, podsOf(run, selection)), selection.indexes);
+  const pods = latestAttempts(await listAll(api, PODS, podSelection(run, selection)), selection.indexes);
   const prefixOf =
     pods.length > 1 || (pods[0]?.latest.size ?? 0) > 1 ? await prefixes(api, run) : () => () => '';
   let read = 0;
@@ -147,14 +146,14 @@ export async function followLogs(
     if (status.state?.terminated) finishedPods.push(stream);
   };
   const informer = new Informer(api, PODS, {
-    ...podsOf(run, selection),
+    ...podSelection(run, selection),
     onChange: ({ type, object }) => type !== 'deleted' && start(object),
   });
   void informer.start();
   await Promise.race([aborted(until), aborted(signal)]);
   informer.stop();
   // The Run's end can be seen before its last pods are.
-  if (!signal.aborted) (await listAll(api, PODS, podsOf(run, selection)).catch(() => [])).forEach(start);
+  if (!signal.aborted) (await listAll(api, PODS, podSelection(run, selection)).catch(() => [])).forEach(start);
   await Promise.all(finishedPods);
   await Promise.race([Promise.all(streams.values()), sleep(systemClock, DRAIN_WAIT, cut.signal)]);
   cut.abort();

@@ -8,7 +8,7 @@ import { note, print, warn } from '../common/output.ts';
 import { readChain } from '../retry/chain.ts';
 import { incidentsOf } from '../status/last-words.ts';
 import { type Failure, failuresOf } from './failures.ts';
-import { type LogSelection, podsOf } from './pod-logs.ts';
+import { type LogSelection, podSelection } from './pod-logs.ts';
 import { copy, readLog, whyNoLog } from './read-log.ts';
 import type { Line } from './sections.ts';
 
@@ -19,17 +19,14 @@ const LOG_IS_GONE =
   /^(unable to retrieve container logs for \S+|failed to try resolving symlinks in path .*)$/;
 
 export async function printFailed(api: Api, run: Run, title: string, selection: LogSelection): Promise<void> {
-  const { uid } = run.metadata;
   const [incidents, pods, nameOf, chain] = await Promise.all([
     incidentsOf(api, run),
-    listAll(api, PODS, podsOf(run, {})),
+    listAll(api, PODS, podSelection(run, {})),
     inputNames(api, run),
     readChain(api, run),
   ]);
-  const own = incidents
-    .map(({ spec }) => spec)
-    .filter(({ owners }) => owners.some((owner) => owner.uid === uid));
-  const failures = failuresOf(run, own, pods).filter(
+  const specs = incidents.map(({ spec }) => spec);
+  const failures = failuresOf(run, specs, pods).filter(
     ({ role, index }) => selection.indexes?.get(role)?.has(index) ?? !selection.indexes,
   );
   const silentNodes = new Set<string | undefined>();

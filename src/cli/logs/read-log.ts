@@ -19,7 +19,10 @@ export async function* lines(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<
     // Progress bars redraw with a bare carriage return. One at the very end may be half of a CRLF.
     const batch = (unfinished + decoder.decode(chunk, { stream: true })).split(/\r?\n|\r(?!$)/);
     unfinished = batch.pop() ?? '';
-    if (unfinished.length > LONGEST_LINE) [batch[batch.length], unfinished] = [unfinished, ''];
+    if (unfinished.length > LONGEST_LINE) {
+      batch.push(unfinished);
+      unfinished = '';
+    }
     yield batch;
   }
   if (unfinished) yield [unfinished.replace(/\r$/, '')];

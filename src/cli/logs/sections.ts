@@ -1,4 +1,4 @@
-/** Tells whose each line of a pod's log is. A packed pod marks where each of its indexes begins and ends. */
+/** Finds the index that wrote each line of a pod's log. A packed pod marks where each of its indexes begins and ends. */
 import { markerIn } from '../../api/packs.ts';
 
 export interface Line {

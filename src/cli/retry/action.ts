@@ -10,7 +10,7 @@ import { findRunOr, titleOf } from '../common/find-run.ts';
 import { interruption } from '../common/interrupt.ts';
 import type { ClusterOptions } from '../common/options.ts';
 import { note, print, warn } from '../common/output.ts';
-import { OwnerReader } from '../common/pods-of.ts';
+import { OwnerReader } from '../common/owner-reader.ts';
 import { ownCompanions } from '../run/companions.ts';
 import { follow, type FollowOptions } from '../run/follow.ts';
 import { Progress } from '../run/progress.ts';

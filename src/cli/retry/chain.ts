@@ -16,7 +16,7 @@ export function placeOf(run: KubeObject): { first: string; position: number } {
     : { first: markedUid(run) ?? run.metadata.uid, position: 0 };
 }
 
-/** A retry that an earlier release made has only the name of the Run before it, which another may have taken since. */
+/** Earlier releases record only the name of the Run before. A newer Run may have taken that name, so age counts too. */
 function followsByName({ metadata: retry }: Run, { metadata }: Run): boolean {
   return (
     retry.annotations?.[ANNOTATIONS.retryChain] === undefined &&

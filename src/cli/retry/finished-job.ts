@@ -1,14 +1,12 @@
 /** A Job without a Run, as one that the built-in controller ran. Its status says which indexes are done. */
 import type { Job, Manifest } from '../../api/kubernetes.ts';
-import { formatPath, type Problem } from '../../api/problems.ts';
+import { describeProblem, type Problem } from '../../api/problems.ts';
 import { parseRunSpec } from '../../api/run.ts';
 import type { StoredJob } from '../../formats/adopted.ts';
 import { JOB_FORMAT } from '../../formats/job/format.ts';
 import { UserError } from '../../util/errors.ts';
 import { IndexSet } from '../../util/index-set.ts';
 import type { Retried } from './manifest.ts';
-
-const describe = ({ path, message }: Problem): string => `${formatPath(path)}: ${message}`;
 
 /** Gives the Run that it would have been, without a status. */
 export function finishedJob(job: Job): Retried {
@@ -24,7 +22,7 @@ export function finishedJob(job: Job): Retried {
     throw new UserError(`Job ${name} has not ended, so its own controller may still run what is left.`);
   const translated = JOB_FORMAT.translate(stored as Manifest);
   const refusal = (problems: Problem[]): UserError =>
-    new UserError(`Job ${name} cannot be made a Run: ${problems.map(describe).join('; ')}`);
+    new UserError(`Job ${name} cannot be made a Run: ${problems.map(describeProblem).join('; ')}`);
   if (!translated.ok) throw refusal(translated.problems);
   const parsed = parseRunSpec(translated.run.spec);
   if (!parsed.ok) throw refusal(parsed.problems);
@@ -33,6 +31,6 @@ export function finishedJob(job: Job): Retried {
     run: { metadata, spec: parsed.spec },
     title: `Job ${name}`,
     done: IndexSet.decode(job.status?.completedIndexes),
-    warnings: translated.warnings.map(describe),
+    warnings: translated.warnings.map(describeProblem),
   };
 }

@@ -9,6 +9,7 @@ import type { Role } from '../../api/run-spec.ts';
 import { exclusionAnnotations } from '../../engine/run/bad-nodes/exclusions.ts';
 import { remainingSpec } from '../../engine/run/retry.ts';
 import { leftSpotIn } from '../../engine/run/spot.ts';
+import { allContainers } from '../../formats/pod-template.ts';
 import { UserError } from '../../util/errors.ts';
 import type { IndexSet } from '../../util/index-set.ts';
 import { omit, unlessEmpty } from '../../util/json.ts';
@@ -85,14 +86,11 @@ export function retryManifest(
 
 function withImage(roles: Role[], change: string): Role[] {
   const [, named, image] = /^(?:([^=]+)=)?(.*)$/s.exec(change) ?? [];
-  const containersOf = ({ template: { spec } }: Role): Container[] => [
-    ...(spec.initContainers ?? []),
-    ...spec.containers,
-  ];
   const isChosen = (role: Role, { name }: Container): boolean =>
     named ? name === named : mainContainersOf(role).includes(name);
-  const chosen = roles.flatMap((role) => containersOf(role).filter((container) => isChosen(role, container)));
-  const all = [...new Set(roles.flatMap(containersOf).map(({ name }) => name))].join(', ');
+  const chosen = roles.flatMap((role) => allContainers(role.template).filter((container) => isChosen(role, container)));
+  const containers = roles.flatMap(({ template }) => allContainers(template));
+  const all = [...new Set(containers.map(({ name }) => name))].join(', ');
   if (chosen.length === 0)
     throw new UserError(`--image: there is no container "${named}". There are: ${all}.`);
   if (!named && new Set(chosen.map((container) => container.image)).size > 1) {

@@ -71,23 +71,23 @@ export async function follow(
   const logs = options.logs
     ? submitted.runs.map((run) => followLogs(api, run, { write, until: over.signal, signal }))
     : [];
-  const queues = submitted.dispatchers.map(
+  const dispatchers = submitted.dispatchers.map(
     (one) => new DispatcherWatch(session, one, options.logs ? write : undefined),
   );
   try {
-    const allEnded = Promise.all([...watches, ...queues].map(({ ended }) => ended));
+    const allEnded = Promise.all([...watches, ...dispatchers].map(({ ended }) => ended));
     await Promise.race([allEnded, aborted(signal), sleep(systemClock, OPERATOR_WAIT, over.signal)]);
-    const unanswered = [...watches, ...queues].every(({ object, deleted }) => !object.status && !deleted);
+    const unanswered = [...watches, ...dispatchers].every(({ object, deleted }) => !object.status && !deleted);
     if (!signal.aborted) await refuseUnsaved(api, watches, submitted);
     if (unanswered && !signal.aborted && !options.sandbox) await refuseWithoutOperator(api, submitted);
     await Promise.race([allEnded, aborted(signal)]);
   } finally {
-    for (const watch of [...watches, ...queues, ...sweeps]) watch.stop();
+    for (const watch of [...watches, ...dispatchers, ...sweeps]) watch.stop();
     over.abort();
     await Promise.all(logs);
     progress.close();
   }
-  return conclude(session, watches, queues, options);
+  return conclude(session, watches, dispatchers, options);
 }
 
 /** Withdraws Runs whose first status cannot be saved. They have started nothing, and never will. */
@@ -125,7 +125,7 @@ async function refuseWithoutOperator(api: Api, submitted: Submitted): Promise<vo
 async function conclude(
   { api, progress, signal }: Session,
   watches: ObjectWatch<Run>[],
-  queues: DispatcherWatch[],
+  dispatchers: DispatcherWatch[],
   options: FollowOptions,
 ): Promise<number> {
   const say = sayer(options);
@@ -146,7 +146,7 @@ async function conclude(
       note(`Run what is left with: holdfast retry ${name} -n ${namespace}`);
     }
   }
-  for (const { object: dispatcher, deleted } of queues) {
+  for (const { object: dispatcher, deleted } of dispatchers) {
     const { name, namespace } = dispatcher.metadata;
     say(deleted ? `Dispatcher ${name} was deleted.` : dispatcherSummary(dispatcher));
     if (!options.sandbox && !deleted)
@@ -154,7 +154,7 @@ async function conclude(
   }
   const runs = watches.map(({ object: run }) => run);
   if (options.output)
-    printObjects([...runs, ...queues.map(({ object: dispatcher }) => dispatcher)], options.output);
+    printObjects([...runs, ...dispatchers.map(({ object: dispatcher }) => dispatcher)], options.output);
   if (signal.aborted && !runs.every(hasEnded)) return EXIT.interrupted;
   return runs.every(({ status }) => status?.phase === 'Succeeded') ? EXIT.ok : EXIT.jobFailed;
 }

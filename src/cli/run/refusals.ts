@@ -1,4 +1,4 @@
-/** The API server's refusals, placed on the user's own lines. */
+/** Rewords the API server's refusal of an object, so that it points at a line of the user's file. */
 import type { Manifest } from '../../api/kubernetes.ts';
 import type { FieldPath } from '../../api/problems.ts';
 import { type ApiError, isAlreadyExists } from '../../kube/errors.ts';

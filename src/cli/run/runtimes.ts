@@ -1,4 +1,4 @@
-/** The runtimes that TrainJobs name and the files lack, from the cluster. */
+/** Reads from the cluster the runtimes that a TrainJob needs and that the user's files do not hold. */
 import type { Manifest } from '../../api/kubernetes.ts';
 import type { RuntimeRef } from '../../formats/trainjob/runtimes.ts';
 import { TRAIN_JOB } from '../../formats/trainjob/schema.ts';

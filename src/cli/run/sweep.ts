@@ -8,6 +8,7 @@ import type { RunManifest } from '../../api/run.ts';
 import type { RoleInput } from '../../api/run-spec.ts';
 import { withInputReferences } from '../../engine/run/inputs.ts';
 import { asLiteral, inlineCode, withPlaceholder } from '../../engine/run/placeholder.ts';
+import { allContainers } from '../../formats/pod-template.ts';
 import { UserError } from '../../util/errors.ts';
 import { allOf } from '../../util/text.ts';
 import { storeInputs } from './input-list.ts';
@@ -16,10 +17,6 @@ import { storeInputs } from './input-list.ts';
 export const DEFAULT_PARALLELISM = { cluster: 100, sandbox: 16 };
 
 const wordsOf = ({ command = [], args = [] }: Container): string[] => [...command, ...args];
-const containersOf = ({ template: { spec } }: RoleInput): Container[] => [
-  ...(spec.initContainers ?? []),
-  ...spec.containers,
-];
 
 /** The last part of the image's name, which says more than a command such as `sh` or `python` does. */
 export function nameAfter(image: string): string {
@@ -49,7 +46,7 @@ export function runOfImage(name: string, image: string, typed: string[], working
 
 /** Whether any container has a `{}` that stands for the input, or names the variable. */
 function usesInput(role: RoleInput): boolean {
-  const texts = containersOf(role).flatMap((container) => [
+  const texts = allContainers(role.template).flatMap((container) => [
     ...withPlaceholder(wordsOf(container), INPUT_VARIABLE),
     ...(container.env ?? []).map(({ value = '' }) => value),
   ]);
@@ -75,7 +72,7 @@ function withIndexReferences(role: RoleInput): RoleInput {
 
 /** What a user who writes `{}` in another language's code should know. */
 function warningsOn(role: RoleInput): string[] {
-  const isInCode = containersOf(role)
+  const isInCode = allContainers(role.template)
     .map(wordsOf)
     .some((words) => inlineCode(words).some((at) => words[at]?.includes('{}')));
   if (!isInCode || usesInput(role)) return [];

@@ -1,11 +1,11 @@
 /** A Dispatcher's status in words. */
 import type { Dispatcher } from '../../api/dispatcher.ts';
 import type { DispatcherStatus } from '../../api/dispatcher-status.ts';
-import type { Run } from '../../api/run.ts';
-import { formatDuration, parseTime } from '../../util/time.ts';
-import { table } from '../common/table.ts';
 import { rowOf } from '../../api/queue-sources.ts';
-import { formatCount } from '../../util/text.ts';
+import type { Run } from '../../api/run.ts';
+import { formatAge } from '../../util/time.ts';
+import { table } from '../common/table.ts';
+import { formatCount, indent } from '../../util/text.ts';
 
 const HEALING_SHOWN = 10;
 
@@ -42,7 +42,7 @@ export function dispatcherSummary({ metadata: { name }, spec, status }: Dispatch
   return [
     `Dispatcher ${name} is ${status.phase.toLowerCase()}.`,
     ...(status.reason ? [`${status.reason}: ${status.message}`] : []),
-    table(rows).replace(/^/gm, '  '),
+    indent(table(rows)),
   ].join('\n');
 }
 
@@ -55,7 +55,7 @@ export function healingOfRuns(runs: Run[], now: number): string[] {
     .toSorted((a, b) => a.time.localeCompare(b.time))
     .slice(-HEALING_SHOWN)
     .map(({ time, run, kind, message }) => [
-      `${formatDuration(now - (parseTime(time) ?? now))} ago`,
+      `${formatAge(time, now)} ago`,
       run,
       kind,
       message,
@@ -74,7 +74,7 @@ export function dispatcherOverview(dispatchers: Dispatcher[], withNamespaces: bo
     status?.running,
     status?.succeeded,
     status?.failed,
-    formatDuration(now - (parseTime(metadata.creationTimestamp) ?? now)),
+    formatAge(metadata.creationTimestamp, now),
     status?.reason,
   ]);
   const head = 'NAMESPACE DISPATCHER PHASE SOURCE BACKLOG PENDING RUNNING SUCCEEDED FAILED AGE REASON'.split(

@@ -1,10 +1,11 @@
 /** A Run's status in words. */
+import { trueCondition } from '../../api/kubernetes.ts';
 import { memoryAdvice } from '../../api/raised-memory.ts';
 import type { Run } from '../../api/run.ts';
 import { PACE_CONDITIONS } from '../../api/run-progress.ts';
 import type { RunStatus } from '../../api/run-status.ts';
-import { formatCount, plural } from '../../util/text.ts';
-import { formatDuration, parseTime } from '../../util/time.ts';
+import { formatCount, indent, plural } from '../../util/text.ts';
+import { formatAge, formatDuration, parseTime } from '../../util/time.ts';
 import { splitMember } from '../../engine/run/tally.ts';
 import type { Obstacle } from '../../engine/run/world.ts';
 import { goodputWords } from '../../verdict/account/amounts.ts';
@@ -18,7 +19,6 @@ import { table } from '../common/table.ts';
 import { NO_OPERATOR, type StuckRuns } from './stuck.ts';
 import { failedRows, flagAdvice, longestRunning, timeLeft } from './sweep.ts';
 import type { SweepView } from './sweep-view.ts';
-import { trueCondition } from '../../api/kubernetes.ts';
 
 function byCause(total: number, causes: Record<string, number> = {}): string {
   const parts = Object.entries(causes)
@@ -49,7 +49,7 @@ function progressRows({ lastProgress, completionTime }: RunStatus, now: number):
   return [
     [
       'Last progress',
-      `${formatDuration(now - (parseTime(time) ?? now))} ago, from ${pod}${line ? `: ${line}` : ''}`,
+      `${formatAge(time, now)} ago, from ${pod}${line ? `: ${line}` : ''}`,
     ],
   ];
 }
@@ -121,7 +121,7 @@ export function summary(run: Run, now: number, blocker?: Obstacle, sweep?: Sweep
     `Run ${name} ${headline}.`,
     ...(reason && reason !== 'Completed' ? [`${reason}: ${message}`] : []),
     ...warnings.map((warning) => `${warning.type}: ${warning.message}`),
-    table(rows).replace(/^/gm, '  '),
+    indent(table(rows)),
     ...(status.raisedMemory ?? []).map(
       (raised) => (sweep && flagAdvice(raised, run)) ?? memoryAdvice(raised),
     ),
@@ -131,7 +131,7 @@ export function summary(run: Run, now: number, blocker?: Obstacle, sweep?: Sweep
 export function details(run: Run, now: number, blocker?: Obstacle, sweep?: SweepView): string {
   const { roles = [], recentEndings = [], recentHealing = [] } = run.status ?? {};
   const sections = [summary(run, now, blocker, sweep)];
-  const ago = (time: string): string => `${formatDuration(now - (parseTime(time) ?? now))} ago`;
+  const ago = (time: string): string => `${formatAge(time, now)} ago`;
   if (roles.length > 1) {
     const rows = roles.map(({ name, active, succeeded, failed }) => [name, active, succeeded, failed]);
     sections.push(table([['ROLE', 'ACTIVE', 'SUCCEEDED', 'FAILED'], ...rows]));
@@ -172,7 +172,7 @@ export function overview(runs: Run[], withNamespaces: boolean, now: number, stuc
     status?.active,
     status?.failures,
     status?.disruptions,
-    formatDuration(now - (parseTime(metadata.creationTimestamp) ?? now)),
+    formatAge(metadata.creationTimestamp, now),
     (stuck?.get(metadata.uid) ?? status)?.reason,
   ]);
   const head = ['NAMESPACE', 'NAME', 'PHASE', 'DONE', 'ACTIVE', 'FAILURES', 'DISRUPTIONS', 'AGE', 'REASON'];

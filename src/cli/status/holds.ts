@@ -3,10 +3,10 @@ import { doNotDisruptUntil } from '../../api/do-not-disrupt.ts';
 import { controllerOf, isFinished, type Node, type Pod } from '../../api/kubernetes.ts';
 import { ANNOTATIONS, LABELS } from '../../api/names.ts';
 import { restartMarks } from '../../api/node-marks.ts';
-import { formatDuration, formatTime, parseTime } from '../../util/time.ts';
+import { formatAge, formatTime } from '../../util/time.ts';
 import { bearsProtection, holdingSince } from '../../engine/protection/desired.ts';
 import { type Api, listAll, pages } from '../../kube/api.ts';
-import { hasCode } from '../../kube/errors.ts';
+import { ignoring } from '../../kube/errors.ts';
 import { NODES, PODS } from '../../kube/resources.ts';
 import { table } from '../common/table.ts';
 
@@ -15,7 +15,10 @@ export interface Hold {
   namespace?: string;
   /** As `Kind/name`. */
   heldBy: string;
-  /** `Autoscalers` and `AllEvictions` are Holdfast's protection. The others are the pod's own, finished pods', and a restart's. */
+  /**
+   * `Autoscalers` and `AllEvictions` are Holdfast's protection. `OwnAnnotation` is one that the user put on the pod.
+   * `KeepNodes` holds the node of a finished pod, and `Restart` one that a restarting Run will come back to.
+   */
   through: 'Autoscalers' | 'AllEvictions' | 'OwnAnnotation' | 'KeepNodes' | 'Restart';
   pods: number;
   since: string;
@@ -26,18 +29,18 @@ export function blocksAutoscalers(pod: Pod): boolean {
   return isUnsafe || Date.now() < (doNotDisruptUntil(pod) ?? 0);
 }
 
-function jobOf(pod: Pod): string {
+function holderOf(pod: Pod): string {
   const { kind, name } = controllerOf(pod) ?? { kind: 'Pod', name: pod.metadata.name };
   return `${kind}/${name}`;
 }
 
-/** `kept` has `node namespace/Kind/name` for each job that a node is kept for. */
+/** How a pod holds its node, if it does. `kept` comes from `keptNodes`. */
 export function holdOf(pod: Pod, kept: ReadonlySet<string>): Hold['through'] | undefined {
   const { namespace, annotations, labels, deletionTimestamp } = pod.metadata;
   if (!pod.spec.nodeName || deletionTimestamp) return undefined;
   if (isFinished(pod)) {
     const keeps = pod.status?.phase === 'Succeeded' && !annotations?.[ANNOTATIONS.released];
-    return keeps && kept.has(`${pod.spec.nodeName} ${namespace}/${jobOf(pod)}`) ? 'KeepNodes' : undefined;
+    return keeps && kept.has(`${pod.spec.nodeName} ${namespace}/${holderOf(pod)}`) ? 'KeepNodes' : undefined;
   }
   if (labels?.[LABELS.budget]) return 'AllEvictions';
   if (!blocksAutoscalers(pod)) return undefined;
@@ -45,8 +48,8 @@ export function holdOf(pod: Pod, kept: ReadonlySet<string>): Hold['through'] | u
 }
 
 /** Empty for a user who may not read nodes. */
-export function readableNodes(api: Api): Promise<Node[]> {
-  return listAll(api, NODES).catch((error: unknown) => (hasCode(error, 403) ? [] : Promise.reject(error)));
+export async function readableNodes(api: Api): Promise<Node[]> {
+  return (await listAll(api, NODES).catch(ignoring(403))) ?? [];
 }
 
 function restartHolds(nodes: Node[], within: string | undefined): Hold[] {
@@ -64,6 +67,7 @@ function restartHolds(nodes: Node[], within: string | undefined): Hold[] {
   );
 }
 
+/** Each node that is kept for a job, as `NODE NAMESPACE/KIND/NAME`. */
 export function keptNodes(nodes: Node[]): Set<string> {
   return new Set(
     nodes.flatMap(
@@ -85,7 +89,7 @@ export async function findHolds(api: Api, namespace: string | undefined): Promis
       const found = {
         node: pod.spec.nodeName ?? '',
         namespace: pod.metadata.namespace,
-        heldBy: jobOf(pod),
+        heldBy: holderOf(pod),
         through,
       };
       const key = Object.values(found).join(' ');
@@ -109,7 +113,7 @@ export function holdsTable(holds: Hold[], withNamespaces: boolean, now: number):
     withNamespaces ? `${namespace}/${heldBy}` : heldBy,
     pods,
     through,
-    formatDuration(now - (parseTime(since) ?? now)),
+    formatAge(since, now),
   ]);
   return table([['HELD NODE', 'BY', 'PODS', 'THROUGH', 'FOR'], ...rows]);
 }

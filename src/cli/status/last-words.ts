@@ -4,7 +4,7 @@ import { LABELS } from '../../api/names.ts';
 import type { Run } from '../../api/run.ts';
 import { splitMember } from '../../engine/run/tally.ts';
 import { type Api, listAll } from '../../kube/api.ts';
-import { hasCode } from '../../kube/errors.ts';
+import { ignoring } from '../../kube/errors.ts';
 import { INCIDENTS } from '../../kube/resources.ts';
 import { groupBy } from '../../util/grouping.ts';
 import { oneLine, plural, someOf } from '../../util/text.ts';
@@ -14,19 +14,17 @@ import { doneIn } from './sweep.ts';
 const MAX_MESSAGES = 5;
 const MAX_LINES = 10;
 
+/** Without those of an earlier Run of the same name. None if they cannot be read. */
 export async function incidentsOf(api: Api, { metadata }: Run): Promise<{ spec: IncidentSpec }[]> {
   const selection = { namespace: metadata.namespace, labelSelector: `${LABELS.run}=${metadata.name}` };
-  return listAll(api, INCIDENTS, selection).catch((error: unknown) => {
-    if (!hasCode(error, 403) && !hasCode(error, 404)) throw error;
-    return [];
-  });
+  const incidents = (await listAll(api, INCIDENTS, selection).catch(ignoring(403, 404))) ?? [];
+  return incidents.filter(({ spec }) => spec.owners.some(({ uid }) => uid === metadata.uid));
 }
 
 /** The latest failure of each member that counted and left a message, latest first. */
-function failuresOf({ metadata, status }: Run, incidents: { spec: IncidentSpec }[]): IncidentSpec[] {
+function latestFailures({ status }: Run, incidents: { spec: IncidentSpec }[]): IncidentSpec[] {
   const failures = incidents
     .map(({ spec }) => spec)
-    .filter(({ owners }) => owners.some(({ uid }) => uid === metadata.uid))
     .filter(({ category, collateralOf }) => category === 'Application' && !collateralOf)
     .filter((failure) => failure.terminationMessage && !isExcused(failure, status))
     .toSorted((a, b) => (b.beganAt ?? '').localeCompare(a.beganAt ?? '') || b.pod.localeCompare(a.pod));
@@ -41,7 +39,7 @@ export async function lastWordsOf(api: Api, run: Run, shown?: string): Promise<s
 export function lastWordsIn(run: Run, incidents: { spec: IncidentSpec }[], shown?: string): string[] {
   if (run.status?.phase === 'Succeeded') return [];
   const isDone = doneIn(run);
-  const failures = failuresOf(run, incidents).filter(
+  const failures = latestFailures(run, incidents).filter(
     ({ pod, member }) => pod !== shown && !isDone(...splitMember(member)),
   );
   const alike = [...groupBy(failures, ({ terminationMessage = '' }) => terminationMessage)];

@@ -3,7 +3,7 @@ import { isSweep } from '../../api/inputs.ts';
 import { ANNOTATIONS } from '../../api/names.ts';
 import { hasEnded, indexesOf, type Run } from '../../api/run.ts';
 import type { Api } from '../../kube/api.ts';
-import { formatCount } from '../../util/text.ts';
+import { formatCount, indent } from '../../util/text.ts';
 import { note } from '../common/output.ts';
 import { table } from '../common/table.ts';
 import { readChain } from '../retry/chain.ts';
@@ -16,7 +16,7 @@ function sizeOf(run: Run, whole: boolean): number {
   return working.reduce((sum, role) => sum + (whole ? role.replicas : indexesOf(role).size), 0);
 }
 
-/** Nothing for a Run that has no retries and is none. */
+/** One paragraph, or none if the Run is not a retry and has not been retried. */
 export function describeChain(chain: Run[]): string[] {
   const [first, last] = [chain[0], chain.at(-1)];
   if (!first || !last || !isRetry(last)) return [];
@@ -38,9 +38,8 @@ export function describeChain(chain: Run[]): string[] {
   ]);
   const earlier = before > 0 ? [[`(before ${first.metadata.name})`, '', `${before}/${total}`, '', '']] : [];
   const headline = left === 0 ? `${whole} is done: ${count}.` : `${whole} has ${count} done. ${rest}.`;
-  return [
-    `${headline}\n${table([['RUN', 'PHASE', 'DONE', 'FAILURES', 'DISRUPTIONS'], ...earlier, ...rows]).replace(/^/gm, '  ')}`,
-  ];
+  const head = ['RUN', 'PHASE', 'DONE', 'FAILURES', 'DISRUPTIONS'];
+  return [`${headline}\n${indent(table([head, ...earlier, ...rows]))}`];
 }
 
 export async function retriesOf(api: Api, run: Run): Promise<string[]> {

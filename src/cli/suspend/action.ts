@@ -30,9 +30,7 @@ export function setSuspended(name: string, suspend: boolean, options: ClusterOpt
     const lifts = !suspend && isHalted(run);
     if (lifts) await liftHalt(cluster.api, run);
     const { subject, wasSuspended } = await suspendAtSource(cluster.api, run, suspend);
-    const unchanged = suspend ? 'was already suspended' : 'was not suspended';
-    print(
-      `${subject} ${wasSuspended === suspend && !lifts ? unchanged : suspend ? 'suspended' : 'resumed'}.`,
-    );
+    if (suspend) print(`${subject} ${wasSuspended ? 'was already suspended' : 'suspended'}.`);
+    else print(`${subject} ${wasSuspended || lifts ? 'resumed' : 'was not suspended'}.`);
   });
 }

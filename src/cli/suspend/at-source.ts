@@ -9,7 +9,8 @@ import { TRAIN_JOB } from '../../formats/trainjob/schema.ts';
 import { type Api, listAll } from '../../kube/api.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { namespaced, RUNS } from '../../kube/resources.ts';
-import { OwnerReader } from '../common/pods-of.ts';
+import { nestedAt } from '../../util/json.ts';
+import { OwnerReader } from '../common/owner-reader.ts';
 
 const WORKLOADS = namespaced<Workload>(KUEUE_VERSION, 'Workload');
 
@@ -50,8 +51,7 @@ export async function suspendAtSource(api: Api, run: Run, suspend: boolean): Pro
     if (suspend || isInactive) await api.patch(WORKLOADS, workload.metadata, patch, { type: 'merge' });
     return { subject, wasSuspended: isInactive };
   }
-  const change = format.suspendField.reduceRight<unknown>((value, field) => ({ [field]: value }), suspend);
-  const patch = { ...(change as object), metadata: { uid } };
+  const patch = { ...(nestedAt(format.suspendField, suspend) as object), metadata: { uid } };
   await api.patch(type, ref, patch, { type: 'merge' });
   return { subject, wasSuspended };
 }

@@ -14,7 +14,8 @@ import { isAbout } from '../../verdict/report/subjects.ts';
 import { agree } from '../../verdict/rules/relevant-evidence.ts';
 import { isKind, type Target } from '../../verdict/target.ts';
 import { whyNotTaken } from '../common/find-run.ts';
-import { OwnerReader, podsOf } from '../common/pods-of.ts';
+import { OwnerReader } from '../common/owner-reader.ts';
+import { podsOf } from '../common/pods-of.ts';
 import { ClusterReads } from './cluster-reads.ts';
 
 /** A bare name that a Run has, and no pod, means that Run, as it does to the other commands. */
