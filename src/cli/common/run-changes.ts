@@ -78,9 +78,7 @@ function withSettings(spec: RunSpecInput, flags: RunFlags): RunSpecInput {
     throw new UserError(
       problems.map(({ path, message }) => `--${nameOf(path.at(-1))} ${message}.`).join('\n'),
     );
-  const patches = values.map(({ field, value }) =>
-    nestedAt(field, value),
-  );
+  const patches = values.map(({ field, value }) => nestedAt(field, value));
   // A Job's backoffLimit would otherwise still end the Run first.
   if (flags.retries !== undefined)
     patches.push({ retries: { failures: flags.retries, totalFailures: null } });

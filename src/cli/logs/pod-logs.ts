@@ -153,7 +153,8 @@ export async function followLogs(
   await Promise.race([aborted(until), aborted(signal)]);
   informer.stop();
   // The Run's end can be seen before its last pods are.
-  if (!signal.aborted) (await listAll(api, PODS, podSelection(run, selection)).catch(() => [])).forEach(start);
+  if (!signal.aborted)
+    (await listAll(api, PODS, podSelection(run, selection)).catch(() => [])).forEach(start);
   await Promise.all(finishedPods);
   await Promise.race([Promise.all(streams.values()), sleep(systemClock, DRAIN_WAIT, cut.signal)]);
   cut.abort();

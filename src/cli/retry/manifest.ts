@@ -88,7 +88,9 @@ function withImage(roles: Role[], change: string): Role[] {
   const [, named, image] = /^(?:([^=]+)=)?(.*)$/s.exec(change) ?? [];
   const isChosen = (role: Role, { name }: Container): boolean =>
     named ? name === named : mainContainersOf(role).includes(name);
-  const chosen = roles.flatMap((role) => allContainers(role.template).filter((container) => isChosen(role, container)));
+  const chosen = roles.flatMap((role) =>
+    allContainers(role.template).filter((container) => isChosen(role, container)),
+  );
   const containers = roles.flatMap(({ template }) => allContainers(template));
   const all = [...new Set(containers.map(({ name }) => name))].join(', ');
   if (chosen.length === 0)

@@ -56,7 +56,9 @@ export function addRunCommand(program: Command): void {
     )
     .argument('[command...]', 'after --: what to run in the image. {} stands for the input')
     .addOption(
-      filesOption('a Run, a Dispatcher, or a job of any kind that Holdfast runs, with the objects that it needs'),
+      filesOption(
+        'a Run, a Dispatcher, or a job of any kind that Holdfast runs, with the objects that it needs',
+      ),
     )
     .addOption(new Option('--image <image>', 'run this image, with no manifest').conflicts('filename'))
     .option('--each <file>', 'run once for each line of this file; - is standard input')

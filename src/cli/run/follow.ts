@@ -77,7 +77,9 @@ export async function follow(
   try {
     const allEnded = Promise.all([...watches, ...dispatchers].map(({ ended }) => ended));
     await Promise.race([allEnded, aborted(signal), sleep(systemClock, OPERATOR_WAIT, over.signal)]);
-    const unanswered = [...watches, ...dispatchers].every(({ object, deleted }) => !object.status && !deleted);
+    const unanswered = [...watches, ...dispatchers].every(
+      ({ object, deleted }) => !object.status && !deleted,
+    );
     if (!signal.aborted) await refuseUnsaved(api, watches, submitted);
     if (unanswered && !signal.aborted && !options.sandbox) await refuseWithoutOperator(api, submitted);
     await Promise.race([allEnded, aborted(signal)]);

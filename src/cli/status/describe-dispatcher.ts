@@ -54,12 +54,7 @@ export function healingOfRuns(runs: Run[], now: number): string[] {
     )
     .toSorted((a, b) => a.time.localeCompare(b.time))
     .slice(-HEALING_SHOWN)
-    .map(({ time, run, kind, message }) => [
-      `${formatAge(time, now)} ago`,
-      run,
-      kind,
-      message,
-    ]);
+    .map(({ time, run, kind, message }) => [`${formatAge(time, now)} ago`, run, kind, message]);
   return rows.length > 0 ? [table([['DECIDED', 'RUN', 'HEALING', 'MESSAGE'], ...rows])] : [];
 }
 

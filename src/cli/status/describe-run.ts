@@ -46,12 +46,7 @@ export function progressLine(status: RunStatus): string {
 function progressRows({ lastProgress, completionTime }: RunStatus, now: number): string[][] {
   if (!lastProgress || completionTime) return [];
   const { time, pod, line } = lastProgress;
-  return [
-    [
-      'Last progress',
-      `${formatAge(time, now)} ago, from ${pod}${line ? `: ${line}` : ''}`,
-    ],
-  ];
+  return [['Last progress', `${formatAge(time, now)} ago, from ${pod}${line ? `: ${line}` : ''}`]];
 }
 
 function accountRows(account: JobAccount | undefined): string[][] {
