@@ -9,7 +9,8 @@ import { schedule } from '../../src/sandbox/churn/schedule.ts';
 import { isReady } from '../../src/sandbox/node/heartbeat.ts';
 import { nodeFaults } from '../../src/verdict/node-health.ts';
 import { describeCluster, startTestSandbox, type TestSandbox } from '../support/cluster.ts';
-import { exitOf, HELD, inDefault, isAlive, podsOf, sh, until } from './pods.ts';
+import { eventually } from '../support/stage.ts';
+import { exitOf, HELD, inDefault, isAlive, podsOf, sh } from './pods.ts';
 
 const BUDGETS = namespaced('policy/v1', 'PodDisruptionBudget');
 const IDLE = sh('echo $$$$ ready; exec sleep 600');
@@ -160,7 +161,7 @@ describeCluster('churn', () => {
     await pods.start('victim', IDLE, {}, { annotations: { [ANNOTATIONS.safeToEvict]: 'true' } });
     const lines: string[] = [];
     const churn = sandbox.churn({ seed: 1, say: (line) => lines.push(line) });
-    await until(() => lines.some((line) => line.endsWith(`joins in place of ${name}`)));
+    await eventually(() => lines.some((line) => line.endsWith(`joins in place of ${name}`)));
     await churn.stop();
     const nodes = await listAll(sandbox.api, NODES);
     expect(nodes.map(({ metadata }) => [metadata.name === name, metadata.labels?.['pool']])).toEqual([
@@ -174,7 +175,7 @@ describeCluster('churn', () => {
     const twins = await Promise.all([sandbox.fleet.add(), sandbox.fleet.add()]);
     const lines: string[] = [];
     const churn = sandbox.churn({ seed: 1, kinds: ['badNode'], say: (line) => lines.push(line) });
-    await until(() => lines.some((line) => line.includes('goes bad')));
+    await eventually(() => lines.some((line) => line.includes('goes bad')));
     await churn.stop();
     const left = sandbox.fleet.nodes;
     expect([left.length, left[0], twins.filter((twin) => left.includes(twin)).length]).toEqual([3, lone, 1]);

@@ -13,9 +13,11 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, expect, inject, it } from 'vitest';
+import { attempt } from '../../src/util/errors.ts';
 import { describeCluster } from '../support/cluster.ts';
 import { root } from '../support/needs.ts';
-import { isAlive, until } from './pods.ts';
+import { eventually } from '../support/stage.ts';
+import { isAlive } from './pods.ts';
 
 const HOLDFAST = join(root, 'bin/holdfast.js');
 const run = promisify(execFile);
@@ -35,7 +37,7 @@ describeCluster('holdfast sandbox', () => {
     let output = '';
     for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
     children.push(child);
-    return { child, says: (text: string) => until(() => output.includes(text)) };
+    return { child, says: (text: string) => eventually(() => output.includes(text)) };
   }
 
   /** Starts a pod with a child that leaves its process group, and gives their ids and the control plane's. */
@@ -43,12 +45,10 @@ describeCluster('holdfast sandbox', () => {
     const script = 'setsid sleep 600 & echo $! $$$$; exec sleep 600';
     await kubectl('run', 'idle', '--image=ignored', '--restart=Never', '--command', '--', 'sh', '-c', script);
     await kubectl('wait', '--for=condition=Ready', 'pod/idle', '--timeout=120s');
-    const pod = (await until(() => kubectl('logs', 'idle'))).trim().split(' ').map(Number);
+    const pod = (await eventually(() => kubectl('logs', 'idle'))).trim().split(' ').map(Number);
     const workspace = dirname(readlinkSync(kubeconfig()));
-    const worksThere = (pid: number) =>
-      isAlive(pid) &&
-      existsSync(`/proc/${pid}/cwd/kube-scheduler.kubeconfig`) &&
-      readlinkSync(`/proc/${pid}/cwd`) === workspace;
+    // Any process of the machine may end while it is looked at.
+    const worksThere = (pid: number) => attempt(() => readlinkSync(`/proc/${pid}/cwd`)) === workspace;
     const pids = [...pod, ...readdirSync('/proc').map(Number).filter(worksThere)];
     expect(pids.filter(isAlive)).toHaveLength(6);
     return pids;

@@ -4,7 +4,8 @@ import { Client } from '../../src/kube/client.ts';
 import { CONFIG_MAPS, NODES, PODS } from '../../src/kube/resources.ts';
 import { isReady } from '../../src/sandbox/node/heartbeat.ts';
 import { describeCluster, startTestSandbox, type TestSandbox } from '../support/cluster.ts';
-import { exitOf, HELD, inDefault, isAlive, node, onSigterm, podsOf, sh, until } from './pods.ts';
+import { eventually } from '../support/stage.ts';
+import { exitOf, HELD, inDefault, isAlive, node, onSigterm, podsOf, sh } from './pods.ts';
 import { HAS } from '../support/versions.ts';
 
 describeCluster('a pod on a sandbox node', () => {
@@ -81,7 +82,7 @@ describeCluster('a pod on a sandbox node', () => {
       await sandbox.api.delete(PODS, inDefault('stubborn'));
       expect(exitOf(await pods.ended('stubborn'))).toMatchObject({ exitCode: 137, reason: 'Error' });
       expect(await pods.log('stubborn')).toContain('refused');
-      await until(() => !isAlive(child));
+      await eventually(() => !isAlive(child));
     });
 
     it('with a child that has left its session and dropped its variables, as those of sshd do', async ({
@@ -92,7 +93,7 @@ describeCluster('a pod on a sandbox node', () => {
       const child = Number.parseInt(await pods.log('daemon'));
       expect(isAlive(child)).toBe(true);
       await sandbox.api.delete(PODS, inDefault('daemon'));
-      await until(() => !isAlive(child));
+      await eventually(() => !isAlive(child));
     });
 
     it('at its deadline', async () => {
@@ -247,7 +248,7 @@ describeCluster('a pod on a sandbox node', () => {
 
       await machine.powerOn();
       expect(exitOf(await pods.ended('stranded'))).toMatchObject({ exitCode: 255, reason: 'Unknown' });
-      await until(async () => isReady((await sandbox.api.get(NODES, machine))!));
+      await eventually(async () => isReady((await sandbox.api.get(NODES, machine))!));
     });
 
     it.concurrent(

@@ -1,7 +1,6 @@
 /** Bare pods in the namespace `default`, and ways to wait on them. */
-import { readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
-import { vi } from 'vitest';
+import { expect } from 'vitest';
 import {
   type Container,
   isFinished,
@@ -11,6 +10,8 @@ import {
 } from '../../src/api/kubernetes.ts';
 import { type Api, listAll } from '../../src/kube/api.ts';
 import { EVENTS, PODS } from '../../src/kube/resources.ts';
+import { readProc } from '../../src/sandbox/runtime/membership.ts';
+import { eventually } from '../support/stage.ts';
 
 export const inDefault = (name: string) => ({ namespace: 'default', name });
 
@@ -30,16 +31,12 @@ export const onSigterm = (action: string) =>
 
 export const HELD = { finalizers: ['example.com/hold'] };
 
-/** Like `expect.poll`, but gives the value, and works in concurrent tests. */
-export const until = <T>(find: () => T | Promise<T>) =>
-  vi.waitUntil(find, { timeout: 120_000, interval: 100 });
+const PF_EXITING = 4;
 
+/** A large process that has been killed takes a while to free its memory, and only then becomes a zombie. */
 export function isAlive(pid: number) {
-  try {
-    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
-  } catch {
-    return false;
-  }
+  const [, state, flags] = /\) (\w)(?: -?\d+){5} (\d+)/.exec(readProc(pid, 'stat')) ?? [];
+  return state !== undefined && state !== 'Z' && !(Number(flags) & PF_EXITING);
 }
 
 export const exitOf = (pod: Pod) => pod.status?.containerStatuses?.[0]?.state?.terminated;
@@ -47,7 +44,10 @@ export const exitOf = (pod: Pod) => pod.status?.containerStatuses?.[0]?.state?.t
 export function podsOf(api: () => Api) {
   const get = (name: string) => api().get(PODS, inDefault(name));
   const when = (name: string, holds: (pod: Pod) => unknown) =>
-    until(() => get(name).then((pod) => (pod && holds(pod) ? pod : undefined)));
+    eventually(
+      () => get(name),
+      (pod) => expect(pod && holds(pod), JSON.stringify(pod?.status)).toBeTruthy(),
+    );
   const log = (name: string, container?: string) => text(api().logs(inDefault(name), { container }));
   const create = (name: string, main: Container, spec: Partial<PodSpec> = {}, metadata: Metadata = {}) => {
     const pod = {
@@ -66,7 +66,7 @@ export function podsOf(api: () => Api) {
     async start(...args: Parameters<typeof create>) {
       await create(...args);
       const pod = await when(args[0], ({ status }) => status?.phase === 'Running');
-      await until(async () => (await log(args[0], 'main')).includes('ready'));
+      await eventually(async () => (await log(args[0], 'main')).includes('ready'));
       return pod;
     },
     /** Creates it, and gives its log when it has ended. */
@@ -76,7 +76,7 @@ export function podsOf(api: () => Api) {
       return (await log(args[0], 'main')) + (exitOf(pod)?.message ?? '');
     },
     event: (name: string, reason: string) =>
-      until(
+      eventually(
         async () =>
           (
             await listAll(api(), EVENTS, { fieldSelector: `involvedObject.name=${name},reason=${reason}` })
