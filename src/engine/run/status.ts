@@ -1,4 +1,5 @@
 /** The status that users read, from the ledger. */
+import { putCondition } from '../../api/conditions.ts';
 import { indexesOf, type Run } from '../../api/run.ts';
 import { PACE_CONDITIONS } from '../../api/run-progress.ts';
 import type { RunCondition, RunStatus } from '../../api/run-status.ts';
@@ -53,7 +54,7 @@ export function withCondition(
     ...(state ? tidy(state) : { reason: 'Cleared', message: '' }),
     lastTransitionTime: old?.status === status ? old.lastTransitionTime : formatTime(now),
   };
-  return old ? conditions.map((condition) => (condition === old ? next : condition)) : [...conditions, next];
+  return putCondition(conditions, next);
 }
 
 export function statusOf(run: Run, progress: RunState, world: World): RunStatus {

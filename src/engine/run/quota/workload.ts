@@ -1,5 +1,6 @@
 /** The next write to a Workload. Each is conditional on the copy that it was decided from. */
 import { isDeepStrictEqual } from 'node:util';
+import { putCondition } from '../../../api/conditions.ts';
 import { type Metadata, trueCondition } from '../../../api/kubernetes.ts';
 import { isAdmitted, KUEUE, kueueMarks, type Workload, type WorkloadCondition } from '../../../api/kueue.ts';
 import { GROUP } from '../../../api/names.ts';
@@ -82,7 +83,7 @@ function conditionsAfter({ status }: Workload, changes: Change[], now: number): 
     const value = holds ? 'True' : 'False';
     const lastTransitionTime = old?.status === value ? old.lastTransitionTime : formatTime(now);
     const next = { ...old, type, status: value, reason, message, lastTransitionTime };
-    conditions = old ? conditions.map((one) => (one === old ? next : one)) : [...conditions, next];
+    conditions = putCondition(conditions, next);
   }
   return conditions;
 }
