@@ -5,7 +5,7 @@ import { parse } from 'yaml';
 import { adoptWordOf } from '../../api/job-kinds.ts';
 import { UserError } from '../../util/errors.ts';
 import { messageOf } from '../../util/text.ts';
-import { isRecord } from '../../util/json.ts';
+import { isRecord, nestedAt } from '../../util/json.ts';
 import { type Values, valuesOf } from '../../install/values.ts';
 import { parseAllowance } from '../../queues/allow-list.ts';
 import { decodeText } from '../../util/encoding.ts';
@@ -44,7 +44,7 @@ function layerOf(assignment: string): object {
   if (key.includes('['))
     throw new UserError(`--set ${assignment}: write a list as {a,b}, or in a file for -f.`);
   const steps = key.split(/(?<!\\)\./).map((step) => step.replaceAll('\\.', '.'));
-  return steps.reduceRight((inner, step) => ({ [step]: inner }), typed(written)) as object;
+  return nestedAt(steps, typed(written)) as object;
 }
 
 /** The two parts are joined with a colon again, so a digest comes through whole. */

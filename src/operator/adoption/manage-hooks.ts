@@ -6,7 +6,7 @@ import { MANAGED_FORMATS } from '../../formats/adoptable.ts';
 import { type Cluster, optIn } from '../../formats/job/opt-in.ts';
 import { JOB_SET } from '../../formats/jobset/schema.ts';
 import { handOver } from '../../formats/opt-in.ts';
-import { isRecord, unlessEmpty, valueAt } from '../../util/json.ts';
+import { isRecord, nestedAt, unlessEmpty, valueAt } from '../../util/json.ts';
 import { truncate } from '../../util/text.ts';
 import type { Api } from '../../kube/api.ts';
 import { JOBS } from '../../kube/resources.ts';
@@ -57,7 +57,7 @@ function setting(object: object, path: string[], value: unknown): JsonPatchOpera
       .slice(0, depth)
       .map((step) => `/${step.replaceAll('/', '~1')}`)
       .join(''),
-    value: path.slice(depth).reduceRight((inner, step) => ({ [step]: inner }), value),
+    value: nestedAt(path.slice(depth), value),
   };
 }
 
