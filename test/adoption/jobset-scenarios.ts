@@ -6,7 +6,16 @@ import { omit } from '../../src/util/json.ts';
 import { caseText, jobSet, replicatedJob, template } from '../formats/support.ts';
 import { eventually } from '../support/stage.ts';
 import { HAS } from '../support/versions.ts';
-import { create, eventAbout, hasCreated, MANAGED, OURS, playKubelet, resourceOf } from './support.ts';
+import {
+  create,
+  eventAbout,
+  hasCreated,
+  MANAGED,
+  onceRunning,
+  OURS,
+  playKubelet,
+  resourceOf,
+} from './support.ts';
 
 const key = (name: string) => `jobset.sigs.k8s.io/${name}`;
 
@@ -125,8 +134,9 @@ export function jobSetScenarios(scenario) {
   );
 
   scenario('a disruption restarts a JobSet and spends none of maxRestarts', async (stage) => {
+    const peers = ['s-w-0-0-0', 's-w-0-1-0', 's-w-1-0-0'];
     const pods = await playKubelet(stage, ({ metadata: { name } }) =>
-      name.endsWith('-1') ? 0 : name === 's-w-1-1-0' ? 'evict' : 'run',
+      name.endsWith('-1') ? 0 : name === 's-w-1-1-0' ? onceRunning(stage, peers, 'evict') : 'run',
     );
     const spec = { ...OURS, failurePolicy: { maxRestarts: 0 } };
     const set = await create(stage, jobSet([replicatedJob('w', 2, {}, { replicas: 2 })], spec));

@@ -37,7 +37,15 @@ import {
 } from '../support/stage.ts';
 import { jobSetScenarios } from './jobset-scenarios.ts';
 import { mpiJobScenarios } from './mpijob-scenarios.ts';
-import { create, eventAbout, handleOn, playKubelet, resourceOf, scenariosOn } from './support.ts';
+import {
+  create,
+  eventAbout,
+  handleOn,
+  onceRunning,
+  playKubelet,
+  resourceOf,
+  scenariosOn,
+} from './support.ts';
 import { TRAINER_CRDS, trainJobScenarios } from './trainjob-scenarios.ts';
 import { HAS } from '../support/versions.ts';
 
@@ -138,7 +146,7 @@ describeWithCrds('adoption', () => {
     scenario('case 3: a failure has its time, and the TTL counts from it', async (stage) => {
       const job = await apply(stage, '3-no-end-time.pytorchjob.yaml');
       const kubelet = await playKubelet(stage, (pod) =>
-        pod.metadata.name === 'finetune-worker-0' ? 1 : 'run',
+        pod.metadata.name === 'finetune-worker-0' ? onceRunning(stage, ['finetune-master-0'], 1) : 'run',
       );
       const { completionTime, replicaStatuses } = await job.state('Failed');
       await kubelet.stop();
@@ -278,14 +286,10 @@ describeWithCrds('adoption', () => {
 
     scenario('RestartJob spends maxRetry on failures alone', async (stage) => {
       const fates = ['evict', 'evict', 1, 1];
-      const kubelet = await playKubelet(stage, async ({ metadata: { labels } }) => {
+      const kubelet = await playKubelet(stage, ({ metadata: { labels } }) => {
         const attempt = Number(labels['holdfast.dev/attempt']);
         if (labels['holdfast.dev/index'] === '1') return 'run';
-        await stage.pod(
-          `tiles-work-1${attempt ? `-r${attempt}` : ''}`,
-          (pod) => pod.status.phase === 'Running',
-        );
-        return fates[attempt];
+        return onceRunning(stage, [`tiles-work-1${attempt ? `-r${attempt}` : ''}`], fates[attempt]);
       });
       const job = await create(
         stage,

@@ -78,6 +78,12 @@ export async function collectorKnowsRuns(stage: Stage) {
 
 export type Fate = number | 'run' | 'evict';
 
+/** For a fate that stops these peers. The test could not start one that was already being deleted. */
+export async function onceRunning(stage: Stage, peers: string[], fate: Fate) {
+  for (const name of peers) await stage.pod(name, (pod) => pod.status.phase === 'Running');
+  return fate;
+}
+
 /** Plays the kubelet for every pod of the stage: each starts and meets its fate, and one that is deleted stops. */
 export async function playKubelet(stage: Stage, fateOf: (pod) => Fate | Promise<Fate>) {
   const seen = [];

@@ -6,7 +6,7 @@ import { jobSet } from '../formats/support.ts';
 import { runtime, step, trainJob } from '../formats/trainer-support.ts';
 import { schemalessCrd } from '../support/builders.ts';
 import { eventually, ownedBy } from '../support/stage.ts';
-import { create, handleOn, MANAGED, playKubelet, resourceOf } from './support.ts';
+import { create, handleOn, MANAGED, onceRunning, playKubelet, resourceOf } from './support.ts';
 
 export const TRAINER_CRDS = ['TrainJob', 'TrainingRuntime'].map((kind) =>
   schemalessCrd('trainer.kubeflow.org/v1alpha1', kind),
@@ -47,7 +47,11 @@ export function trainJobScenarios(scenario) {
       expect((await job.read()).spec.suspend).toBe(true);
 
       const pods = await playKubelet(stage, ({ metadata: { name } }) =>
-        name.endsWith('-1') ? 0 : name === 't-node-0-1-0' ? 'evict' : 'run',
+        name.endsWith('-1')
+          ? 0
+          : name === 't-node-0-1-0'
+            ? onceRunning(stage, ['t-node-0-0-0'], 'evict')
+            : 'run',
       );
       expect((await apply(false)).spec.managedBy).toBe('holdfast.dev/controller');
       await set.status({ terminalState: 'Completed', restarts: 1 });
