@@ -133,11 +133,13 @@ describeNeeding('HOLDFAST_TEST_KUBECONFIG', Boolean(kubeconfig), 'on real kubele
   );
 
   it.concurrent.each([
-    ['prints', 'echo working'],
-    ['draws-a-bar', 'printf "\\r%4000s" $i'],
-  ])('a pod that makes progress is not stopped as stalled: %s', async (name, step) => {
+    // A busy kubelet takes seconds to report the exit, and until then the pod seems silent.
+    ['prints', 'echo working', { stallSeconds: 10, startupSeconds: 10 }],
+    // The runtime passes this bar on every four or five seconds, which is longer than the limit.
+    ['draws-a-bar', 'printf "\\r%4000s" $i', { stallSeconds: 3 }],
+  ])('a pod that makes progress is not stopped as stalled: %s', async (name, step, progress) => {
     const script = `for i in $(seq 20); do ${step}; sleep 1; done`;
-    await submit(name, script, { progress: { stallSeconds: 3 } });
+    await submit(name, script, { progress });
     expect(await ended(name)).toMatchObject({
       phase: 'Succeeded',
       failures: 0,

@@ -1,5 +1,5 @@
 /** The same pods meet the same ends on real kubelets and on the sandbox's nodes, and must be reported alike. */
-import { afterAll, beforeAll, expect, it, vi } from 'vitest';
+import { afterAll, assert, beforeAll, expect, it, vi } from 'vitest';
 import {
   type Container,
   type ContainerStatus,
@@ -29,7 +29,16 @@ interface Ending {
   expected: object;
 }
 
-const until = <T>(find: () => Promise<T>) => vi.waitUntil(find, { timeout: 240_000, interval: 1000 });
+/** A kubectl that fails on a busy machine is tried again. */
+const until = <T>(find: () => Promise<T>) =>
+  vi.waitFor(
+    async () => {
+      const found = await find();
+      assert(found);
+      return found;
+    },
+    { timeout: 240_000, interval: 1000 },
+  );
 
 const lab: Cluster = {
   async kubectl(args, input) {

@@ -63,11 +63,21 @@ function submit(namespace: string, name: string, command: string, fields = {}, s
 }
 
 const operatorLogs = () =>
-  succeed(['kubectl', '-n', NAMESPACE, 'logs', '--tail=-1', '-l', 'app.kubernetes.io/component=operator']);
+  succeed([
+    'kubectl',
+    '-n',
+    NAMESPACE,
+    'logs',
+    '--prefix',
+    '--tail=-1',
+    '-l',
+    'app.kubernetes.io/component=operator',
+  ]);
 
+/** Counts pods, not lines: a replica says it again after each probe that has timed out. */
 const bothAreReached = () =>
   eventually(operatorLogs, (logs) =>
-    expect(logs.match(/the API server reaches the webhooks/g), logs).toHaveLength(2),
+    expect(new Set(logs.match(/^\S+(?= .*the API server reaches the webhooks)/gm)).size, logs).toBe(2),
   );
 
 async function expectNothingLeft() {
