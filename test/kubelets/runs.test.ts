@@ -1,4 +1,4 @@
-/** Runs on the kubelets of any cluster that has Holdfast's CRDs, in a namespace of their own. See docs/guarantees.md. */
+/** Runs on the kubelets of any cluster that has Holdfast's CRDs, in a namespace of their own. See docs/testing.md. */
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { text } from 'node:stream/consumers';

@@ -2,6 +2,7 @@
 import { doNotDisruptUntil } from '../../api/do-not-disrupt.ts';
 import { controllerOf, type Node, type Pod, type Taint } from '../../api/kubernetes.ts';
 import { ANNOTATIONS } from '../../api/names.ts';
+import { REMOVAL_TAINTS, tolerates } from '../../api/tolerations.ts';
 import { keyOf } from '../../kube/api.ts';
 import { NODES } from '../../kube/resources.ts';
 import { pause } from '../wait.ts';
@@ -14,15 +15,15 @@ const CLUSTER_AUTOSCALER: Persona = {
 };
 const KARPENTER: Persona = { username: 'system:serviceaccount:karpenter:karpenter', component: 'karpenter' };
 
-const TO_BE_DELETED = 'ToBeDeletedByClusterAutoscaler';
-const DISRUPTED: Taint = { key: 'karpenter.sh/disrupted', effect: 'NoSchedule' };
+const TO_BE_DELETED = REMOVAL_TAINTS.ClusterAutoscaler;
+const DISRUPTED: Taint = { key: REMOVAL_TAINTS.Karpenter, effect: 'NoSchedule' };
 const KNOWN_CONTROLLERS = new Set(['ReplicationController', 'ReplicaSet', 'StatefulSet', 'Job']);
 const DELAY_AFTER_TAINT = 500;
 const EVICTION_TIMEOUT = 40_000;
 
 /** Why Cluster Autoscaler would leave this node alone, if it would. */
 export function clusterAutoscalerBlocker(node: Node | undefined, pods: Pod[]): string | undefined {
-  if (node?.metadata.annotations?.['cluster-autoscaler.kubernetes.io/scale-down-disabled'] === 'true')
+  if (node?.metadata.annotations?.[ANNOTATIONS.scaleDownDisabled] === 'true')
     return 'its scale-down is disabled';
   for (const pod of pods) {
     const safe = pod.metadata.annotations?.[ANNOTATIONS.safeToEvict];
@@ -92,13 +93,8 @@ function refusesKarpenter(object: Pod | Node): boolean {
   return Date.now() < (doNotDisruptUntil(object as Pod) ?? 0);
 }
 
-function toleratesDisruption({ spec }: Pod): boolean {
-  return (spec.tolerations ?? []).some(
-    ({ key, operator, value, effect }) =>
-      (!effect || effect === DISRUPTED.effect) &&
-      (key ? key === DISRUPTED.key && !value : operator === 'Exists'),
-  );
-}
+const toleratesDisruption = ({ spec }: Pod): boolean =>
+  spec.tolerations?.some((toleration) => tolerates(toleration, DISRUPTED)) ?? false;
 
 export const consolidate: Disruption = (scene) =>
   Actor.as(scene.plane, KARPENTER, async (actor) => {
