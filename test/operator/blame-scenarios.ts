@@ -64,7 +64,10 @@ export function blameScenarios(scenario, alone) {
   // A node's new fault makes every Run replace its Pending GPU pods, so this would disturb the others.
   alone('an exit beside an Xid condition is free', async (stage) => {
     await stage.submit({ ...NO_RETRIES, roles: [onGpu()] });
-    await stage.start(FIRST);
+    await stage.submit({ roles: [onGpu()] }, 'pending');
+    await stage.addNode(`${stage.node}-spare`);
+    await Promise.all([stage.start(FIRST), stage.pod('pending-worker-0-0')]);
+    await stage.status({ running: 1 });
     const xid = { type: 'AcceleratedHardwareReady', status: 'False', reason: 'NvidiaXID79Error' };
     const conditions = [
       ...nodeStatus('True', 0).conditions,
@@ -76,6 +79,8 @@ export function blameScenarios(scenario, alone) {
       { status: { conditions } },
       { type: 'merge', subresource: 'status' },
     );
+    // Nodes and pods come on separate watches. This replacement shows that the operator has seen the fault.
+    await stage.pod('pending-worker-0-1');
     await stage.exit(FIRST, 1);
     await expectFreeRetry(stage);
   });

@@ -102,7 +102,7 @@ describeCluster('healing a Run', () => {
       { metadata: { labels: SPOT }, spec: { taints } },
       { type: 'merge' },
     );
-    await stage.evict('r-worker-0-0');
+    await stage.stopping('r-worker-0-0');
     await stage.exit('r-worker-0-0', 143);
     const moved = await stage.pod('r-worker-0-1');
     expect([fits(moved, SPOT), fits(moved, {})]).toEqual([false, true]);
