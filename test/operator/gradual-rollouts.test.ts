@@ -6,6 +6,7 @@ import {
   defineKind,
   eventually,
   openStage,
+  overriding,
   ownedBy,
   startStageCluster,
   startTestOperator,
@@ -21,26 +22,44 @@ const scaledJob = (metadata = {}, spec = {}) => ({
   spec,
 });
 const EDITED = scaledJob({}, { maxReplicaCount: 3 });
+/** A Job that the operator's watch never shows, as if it had only just been made. */
+const UNSEEN = 'unseen';
 
 describeCluster('an edit of a ScaledJob whose Job is running', () => {
   let cluster, operator, scaledJobs;
+  /** The operator's lists and patches, each as `VERB KIND NAMESPACE`. */
+  const requests = [];
+  const wrap = (api) =>
+    overriding(api, {
+      async *watch(...args) {
+        for await (const event of api.watch(...args)) if (event.object.metadata?.name !== UNSEEN) yield event;
+      },
+      list: (resource, selection) =>
+        api
+          .list(resource, selection)
+          .finally(() => requests.push(`list ${resource.kind} ${selection?.namespace}`)),
+      patch(resource, ref, ...rest) {
+        requests.push(`patch ${resource.kind} ${ref.namespace}`);
+        return api.patch(resource, ref, ...rest);
+      },
+    });
   beforeAll(async () => {
     cluster = await startStageCluster();
     scaledJobs = await defineKind(cluster, 'keda.sh/v1alpha1', 'ScaledJob');
-    operator = await startTestOperator(cluster, WITH_WEBHOOKS);
+    operator = await startTestOperator(cluster, { ...WITH_WEBHOOKS, wrap });
   });
   afterAll(async () => {
     await operator?.stop();
     await cluster?.stop();
   });
 
-  async function running(onTestFinished, manifest: object, namespaceLabels = {}) {
+  async function running(onTestFinished, manifest: object, namespaceLabels = {}, job = 's-x') {
     const stage = await openStage(cluster, onTestFinished, namespaceLabels);
     const read = () => stage.api.get(scaledJobs, stage.ref('s'));
     await stage.kubectl(['apply', '-f', '-'], manifest);
     await eventually(async () => JSON.stringify((await read()).spec).includes('gradual'));
     const metadata = { ...ownedBy(await read()), labels: { 'scaledjob.keda.sh/name': 's' } };
-    const pod = await stage.job('s-x', { metadata });
+    const pod = await stage.job(job, { metadata });
     const send = async (verb: string, edited: object) => {
       const { stdout, stderr } = await stage.kubectl([verb, '-f', '-', '-o', 'json'], edited);
       return { strategy: JSON.parse(stdout).spec.rollout?.strategy, stderr };
@@ -61,6 +80,14 @@ describeCluster('an edit of a ScaledJob whose Job is running', () => {
     await stage.exit(pod, 0);
     const { metadata, spec } = await eventually(read, (one) => expect(one.spec.rollout).toBeUndefined());
     expect([metadata.annotations, spec]).toEqual([undefined, { maxReplicaCount: 4 }]);
+  });
+
+  it.concurrent('keeps gradual for a Job that is too new for the cache', async (t) => {
+    const { stage, send } = await running(t.onTestFinished, scaledJob({ labels }), {}, UNSEEN);
+    expect(await send('replace', EDITED)).toEqual(KEPT);
+    // The webhook asks first, and then the controller, which without webhooks has nothing to stop its patch.
+    await eventually(() => requests.filter((one) => one === `list Job ${stage.namespace}`).length >= 2);
+    expect(requests).not.toContain(`patch ScaledJob ${stage.namespace}`);
   });
 
   it.concurrent('keeps gradual after the namespace has opted out', async (t) => {

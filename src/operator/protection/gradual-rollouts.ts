@@ -142,7 +142,7 @@ export class GradualRollouts {
         : undefined;
     if (!this.#isProtected(scaledJob)) {
       // Taking the strategy back is itself an edit, which would delete the Jobs that are running.
-      if (setAt && !this.#hasRunningJobs(uid)) await this.#patch(scaledJob, null, null);
+      if (setAt && !(await this.#mayHaveRunningJobs(scaledJob))) await this.#patch(scaledJob, null, null);
     } else if (!strategyOf(scaledJob)) {
       await this.#patch(scaledJob, 'gradual', formatTime(now));
     } else if ((parseTime(setAt) ?? 0) > now - ANNOUNCE_WITHIN) {
