@@ -378,7 +378,7 @@ describeCluster('beside Karpenter', () => {
   });
 
   it('the maximum time bounds a restart, and counts across a stream of short pods', async () => {
-    async function start(clock = systemClock) {
+    async function start(clock) {
       const stage = await openStage(cluster, onTestFinished);
       const options = { namespaces: [stage.namespace], maxProtection: 5000, clock };
       const operator = await startTestOperator(cluster, options);
@@ -401,7 +401,9 @@ describeCluster('beside Karpenter', () => {
       );
     }
     async function stream() {
-      const stage = await start();
+      let slowedAt;
+      const now = () => (slowedAt ? slowedAt + Math.floor((Date.now() - slowedAt) / 10) : Date.now());
+      const stage = await start({ ...systemClock, now });
       const [large] = await addPool(stage, 50);
       await stage.submit({
         roles: [role({ replicas: 1000, parallelism: 2, template: template(pooled(stage)) })],
@@ -415,11 +417,11 @@ describeCluster('beside Karpenter', () => {
       const isHeldTooLong = async (name) =>
         (await stage.api.get(NODES, { name })).metadata.annotations?.[AVOID]?.includes('HeldTooLong');
       await eventually(() => next().then(() => isHeldTooLong(large)));
+      // The operator's clock slows down, or on a slow machine the maximum time would pass for the next node too.
+      slowedAt = Date.now();
       const [small] = await addPool(stage, 3);
       await eventually(next, (node) => expect(node).toBe(small));
-      const later = [await next(), await next()];
-      // On a slow machine the maximum time has by now passed for that node too.
-      if (!(await isHeldTooLong(small))) expect(later).toEqual([small, small]);
+      expect([await next(), await next()]).toEqual([small, small]);
     }
     await Promise.all([restart(), stream()]);
   });

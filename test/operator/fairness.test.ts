@@ -48,11 +48,16 @@ describeCluster('fairness among namespaces', () => {
   it('reads the pods of a lost node afresh a few at a time', async () => {
     const stage = await openStage(cluster, onTestFinished);
     let [reading, most] = [0, 0];
+    let nodeRead;
     const wrap = (api) =>
       overriding(api, {
-        get(resource, ref) {
-          if (resource === PODS) most = Math.max(most, ++reading);
-          return api.get(resource, ref).finally(() => resource === PODS && reading--);
+        async get(resource, ref) {
+          if (resource === NODES) return (nodeRead = api.get(resource, ref));
+          if (resource !== PODS) return api.get(resource, ref);
+          most = Math.max(most, ++reading);
+          // The read of the node takes one of the places, so it must not be the last to end.
+          await nodeRead;
+          return api.get(resource, ref).finally(() => reading--);
         },
       });
     await start([stage], { wrap });
@@ -61,7 +66,6 @@ describeCluster('fairness among namespaces', () => {
     await stage.status({ running: 24 });
     await stage.api.delete(NODES, { name: stage.node });
     await stage.status({ disruptions: 24 });
-    // The read of the node is one of the eight, for as long as it takes.
-    expect([7, 8]).toContain(most);
+    expect(most).toBe(8);
   });
 });
