@@ -9,7 +9,7 @@ import { OptionalInformer } from './optional-informer.ts';
 import type { ClusterState } from './cluster-state.ts';
 
 export interface PodGroup extends KubeObject {
-  spec?: { queue?: string };
+  spec?: { queue?: string; minMember?: number };
   status?: { phase?: string; conditions?: { message?: string }[] };
 }
 

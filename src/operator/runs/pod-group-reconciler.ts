@@ -71,9 +71,10 @@ export class PodGroupReconciler extends Prerequisite {
     const written = this.#written;
     if (written?.content === content && (cached || !written.seen)) {
       written.seen = cached !== undefined;
-      return cached && isNewer(cached.metadata.resourceVersion, written.group.metadata.resourceVersion)
-        ? cached
-        : written.group;
+      if (!cached || !isNewer(cached.metadata.resourceVersion, written.group.metadata.resourceVersion))
+        return written.group;
+      // A deposed leader's last write can bring back a size that the gang will never reach again.
+      if (cached.spec?.minMember === written.group.spec?.minMember) return cached;
     }
     const manifest = { apiVersion: resource.apiVersion, kind: resource.kind, metadata, spec };
     const group = await this.#context.api.patch(resource, metadata, manifest, { type: 'apply' });
