@@ -8,6 +8,7 @@ import { nearest } from './spelling.ts';
 import type { Origin, Diagnostics } from './translation.ts';
 
 export const GANG_SIZE = `${GROUP}/gang-size`;
+export const UNREACHABLE_WAIT = `${GROUP}/unreachable-node-seconds`;
 export const RESTART_SCOPE = `${GROUP}/restart-scope`;
 
 /** The field of the Run's spec that each sets. The Run's schema checks the value. */
@@ -20,7 +21,7 @@ const SETTINGS: Record<string, string[]> = {
   [`${GROUP}/max-backoff-seconds`]: ['retries', 'backoff', 'maxSeconds'],
   [`${GROUP}/run-seconds`]: ['deadlines', 'runSeconds'],
   [`${GROUP}/start-seconds`]: ['deadlines', 'startSeconds'],
-  [`${GROUP}/unreachable-node-seconds`]: ['deadlines', 'unreachableNodeSeconds'],
+  [UNREACHABLE_WAIT]: ['deadlines', 'unreachableNodeSeconds'],
   [`${GROUP}/accept-exit-zero-on-stop`]: ['completion', 'acceptExitZeroOnStop'],
   [GANG_SIZE]: ['gang', 'minMembers'],
 };

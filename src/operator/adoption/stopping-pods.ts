@@ -7,6 +7,7 @@ import { stateOf } from '../../engine/run/nodes.ts';
 import { podInfoOf } from '../../engine/run/pod-info.ts';
 import { stillRunning } from '../../engine/run/still-running.ts';
 import type { StoredJob } from '../../formats/adopted.ts';
+import { UNREACHABLE_WAIT } from '../../formats/settings.ts';
 import { keyOf } from '../../kube/api.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { PODS } from '../../kube/resources.ts';
@@ -37,6 +38,12 @@ function belongsTo(job: StoredJob, run?: Run): (pod: Pod) => boolean {
   };
 }
 
+/** With its Run gone, only the job's annotation says how long to wait for a silent node. */
+function unreachableWaitOf({ metadata }: StoredJob): number {
+  const seconds = Number.parseInt(metadata.annotations?.[UNREACHABLE_WAIT] ?? '');
+  return Number.isNaN(seconds) ? UNREACHABLE_NODE_SECONDS : seconds;
+}
+
 /** The pods that an ending job waits for. Its Run has released them by then, and no longer watches them. */
 export class StoppingPods {
   readonly informer: Informer<Pod>;
@@ -64,12 +71,13 @@ export class StoppingPods {
 
   /** How many of the job's pods have neither stopped nor been lost. */
   async of(job: StoredJob, run: Run): Promise<number> {
+    const wait = run.spec.deadlines.unreachableNodeSeconds;
     const cached = this.informer.store.group(keyOf(run.metadata)).filter(belongsTo(job, run));
-    const known = this.#runs.creating(keyOf(run.metadata)) + this.#stillRunning(cached, run);
+    const known = this.#runs.creating(keyOf(run.metadata)) + this.#stillRunning(cached, wait);
     // Usually the Run saw every pod finish. That saves the read below, whose cost grows with the namespace's pods.
     if (this.#runs.cleanEndings.has(run)) return known;
     // The watch shows a pod only once it has been released, so only a consistent read can say that there is none.
-    return known || this.#stillRunning(await this.#read(job, run.metadata.name, run), run);
+    return known || this.#stillRunning(await this.#read(job, run.metadata.name, run), wait);
   }
 
   /** For a job whose Run was deleted. The pods are the job's, so the garbage collector leaves them. */
@@ -79,7 +87,7 @@ export class StoppingPods {
     const pods = (await Promise.all(runRefsOf(job).map(({ name }) => this.#read(job, name)))).flat();
     for (const { metadata } of pods.filter((pod) => !pod.metadata.deletionTimestamp))
       await api.delete(PODS, metadata, { preconditions: { uid: metadata.uid } }).catch(ignoreIfGone);
-    return Math.max(creating, this.#stillRunning(pods));
+    return Math.max(creating, this.#stillRunning(pods, unreachableWaitOf(job)));
   }
 
   /** The job's unfinished pods, and their nodes too, since no pod is called lost on the word of a cache. */
@@ -93,8 +101,7 @@ export class StoppingPods {
     return pods;
   }
 
-  #stillRunning(pods: Pod[], run?: Run): number {
-    const wait = run?.spec.deadlines.unreachableNodeSeconds ?? UNREACHABLE_NODE_SECONDS;
+  #stillRunning(pods: Pod[], wait: number): number {
     return stillRunning(pods, wait, { nodes: this.#nodes.all, now: this.#context.clock.now() }).length;
   }
 }
