@@ -80,10 +80,10 @@ export class ExclusionChecks {
     const isLeft = ({ life: failed }: Charge): boolean =>
       slotOf(failed) !== slotOf(life) || !mayUse(pod, failed.node) || !this.#world.hasNode(failed.node);
     const stays = spent.filter((charge) => !isLeft(charge)).length;
+    // A kubelet may restart a container any number of times before the operator can step in, so pods are counted.
+    const pods = new Set(spent.map((charge) => charge.life)).size;
     const isTrial =
-      stays <= spec.retries.failures &&
-      spec.retries.failures > 0 &&
-      spent.length <= spec.retries.failures + 4;
+      stays <= spec.retries.failures && spec.retries.failures > 0 && pods <= spec.retries.failures + 4;
     this.#demand(
       3,
       isTrial,

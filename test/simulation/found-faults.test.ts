@@ -6,15 +6,17 @@ import { startOperator } from '../../src/operator/operator.ts';
 import { SimulatedApi } from '../../src/sandbox/simulated/api.ts';
 import { bind } from '../../src/sandbox/simulated/pod-requests.ts';
 import { nodeStatus, template } from '../support/builders.ts';
+import { installScheduler, podGroupsOf } from './gang-scheduler.ts';
 import { storeJob } from './jobs.ts';
 import { DEFINITIONS } from './simulate.ts';
 import { NAMESPACE, World } from './world.ts';
 
 const ref = (name: string) => ({ namespace: NAMESPACE, name });
+const GANG = 'holdfast.dev/gang-size';
 const MERGE = { type: 'merge' } as const;
 
 /** A Job of two pods, which fails as soon as one does. `hinder` may change the operator's client. */
-async function stage(hinder: (api: SimulatedApi) => void = () => {}) {
+async function stage(hinder: (api: SimulatedApi) => void = () => {}, annotations = {}) {
   const { server, clock } = new World(1, {});
   const pass = (seconds: number) => {
     let isOver = false;
@@ -29,14 +31,15 @@ async function stage(hinder: (api: SimulatedApi) => void = () => {}) {
   addNode('old');
   const api = new SimulatedApi(server);
   hinder(api);
-  await startOperator({ api, clock, log: pino({ level: 'silent' }) });
+  const gangSchedulers = GANG in annotations ? [installScheduler(server, 'Coscheduling')] : [];
+  await startOperator({ api, clock, log: pino({ level: 'silent' }), gangSchedulers });
   const spec = {
     completions: 2,
     parallelism: 2,
     backoffLimit: 0,
     template: template({ restartPolicy: 'Never' }),
   };
-  storeJob(server, ref('job'), spec);
+  storeJob(server, { ...ref('job'), annotations }, spec);
   await pass(1);
   const conditions = () => server.get(JOBS, ref('job')).status.conditions.map(({ type }) => type);
   return {
@@ -169,4 +172,23 @@ it("does not blame a node for the Run's own stop, when it hears late that the no
   });
   await pass(1);
   expect(server.get(RUNS, ref('job')).status).toMatchObject({ active: 0, disruptions: 0 });
+});
+
+it("keeps to a Job's own wait for a silent node after its Run is deleted", async () => {
+  const scene = await stage(undefined, { 'holdfast.dev/unreachable-node-seconds': '-1' });
+  const { server, clock } = scene;
+  scene.start('job-0-0');
+  const status = nodeStatus('Unknown', clock.now());
+  server.patch(NODES, { name: 'old' }, { status }, { ...MERGE, subresource: 'status' });
+  server.delete(RUNS, ref('job'));
+  await scene.pass(300);
+  await scene.expectWaitFor(() => server.delete(NODES, { name: 'old' }));
+});
+
+it("puts back a gang's size that a deposed leader has overwritten", async () => {
+  const { server, pass } = await stage(undefined, { [GANG]: '2' });
+  const groups = podGroupsOf('Coscheduling');
+  server.patch(groups, server.storage.all(groups)[0].metadata, { spec: { minMember: 4 } }, MERGE);
+  await pass(1);
+  expect(server.storage.all(groups)).toMatchObject([{ spec: { minMember: 2 } }]);
 });

@@ -9,8 +9,24 @@ export const groupNameOf = ({ metadata }): string | undefined =>
   metadata.annotations?.['scheduling.k8s.io/group-name'] ??
   metadata.labels?.['scheduling.x-k8s.io/pod-group'];
 
+export const podGroupsOf = (kind: string) => ({
+  apiVersion: KINDS[kind],
+  kind: 'PodGroup',
+  plural: 'podgroups',
+  namespaced: true,
+});
+
+/** Creates its CRD, and gives the scheduler as the operator's flag does. */
+export function installScheduler(server: World['server'], kind: string) {
+  const [group, version] = KINDS[kind].split('/');
+  const names = { kind: 'PodGroup', plural: 'podgroups' };
+  const versions = [{ name: version, served: true, storage: true, subresources: { status: {} } }];
+  const spec = { group, names, versions, scope: 'Namespaced' };
+  server.create(CRDS, { metadata: { name: `podgroups.${group}` }, spec });
+  return { kind, name: 'gang-scheduler' };
+}
+
 export class GangScheduler {
-  /** As the operator's flag gives it. */
   readonly installed: { kind: string; name: string }[] = [];
   readonly #world: World;
   readonly #resource;
@@ -19,13 +35,8 @@ export class GangScheduler {
     this.#world = world;
     const kind = world.random.pick([undefined, undefined, undefined, ...Object.keys(KINDS)]);
     if (!kind) return;
-    this.installed.push({ kind, name: 'gang-scheduler' });
-    this.#resource = { apiVersion: KINDS[kind], kind: 'PodGroup', plural: 'podgroups', namespaced: true };
-    const [group, version] = KINDS[kind].split('/');
-    const names = { kind: 'PodGroup', plural: 'podgroups' };
-    const versions = [{ name: version, served: true, storage: true, subresources: { status: {} } }];
-    const spec = { group, names, versions, scope: 'Namespaced' };
-    world.server.create(CRDS, { metadata: { name: `podgroups.${group}` }, spec });
+    this.installed.push(installScheduler(world.server, kind));
+    this.#resource = podGroupsOf(kind);
     world.server.storage.subscribe(({ resource, before, after }) => {
       if (resource.kind !== 'PodGroup' || before) return;
       world.note(`${kind} gang`, after.metadata.name);

@@ -1,12 +1,13 @@
 /** One seed: a storm of faults, then calm, in which everything must come to an end. */
 import { createHash } from 'node:crypto';
-import { CRDS } from '../../src/kube/resources.ts';
+import { CRDS, RUNS } from '../../src/kube/resources.ts';
 import { crds } from '../../src/install/crds.ts';
 import { textOf, type Write } from '../../src/sandbox/simulated/storage.ts';
 import { leftovers, startChecker } from './checker.ts';
 import { Cluster } from './cluster.ts';
 import { disrupt } from './disruptions.ts';
 import { startOperators } from './operators.ts';
+import { hasEnded } from './reading.ts';
 import { meddle, submit, tidyUp } from './user.ts';
 import { type Settings, World } from './world.ts';
 
@@ -20,6 +21,7 @@ export interface Result {
 }
 
 const CALM_LIMIT = 3_600_000;
+const REPAIR_AFTER = 2_700_000;
 /** Long enough for a frozen operator to wake and do its worst. */
 const AFTERMATH = 150_000;
 /** Without the prose and the CEL rules, which nothing here reads and every operator would have to parse. */
@@ -56,6 +58,15 @@ function describeWrite({ resource: { kind }, before, after }: Write): string {
   return `  ${kind} ${name} ${after ? JSON.stringify(details[kind] ?? {}) : 'is gone'}`;
 }
 
+/** A rule can retry for ever, if it is free or if the user resumes each time. Only a repair then ends a Run on a bad node. */
+function repairForEndlessRules({ server }: World, { machines }: Cluster): void {
+  const rules = server.storage
+    .all(RUNS)
+    .flatMap(({ spec, status }) => (hasEnded(status) ? [] : (spec.retries.rules ?? [])));
+  if (rules.some(({ action }) => action === 'RetryFree' || action === 'Suspend'))
+    for (const machine of machines) machine.isBad = false;
+}
+
 function startStorm(world: World, onCalm: () => void): void {
   const { clock, random, server } = world;
   const cluster = new Cluster(world);
@@ -67,6 +78,7 @@ function startStorm(world: World, onCalm: () => void): void {
     if (clock.now() >= calmAt) {
       world.stormy = false;
       world.note('calm');
+      clock.after(REPAIR_AFTER, () => repairForEndlessRules(world, cluster));
       return onCalm();
     }
     disrupt(world, cluster);

@@ -50,9 +50,10 @@ const RARE = {
   'report overwritten': ['Packed', 'out of memory;report overwritten'],
 };
 
-/** Seeds that once broke a promise. A change can give a seed another course, so each fault also has a direct test. */
+/** Seeds that once failed. A change can give a seed another course, so a fault of the operator also has a direct test. */
 const PAST_FAILURES = {
   5_000_479: "a group's only spot node is bad",
+  6_002_852: 'a container restarts many times on a bad node while the operator is frozen',
 };
 
 function simulate(...args: (string | number)[]): Promise<{ code: number; results: Result[] }> {
