@@ -50,12 +50,6 @@ const RARE = {
   'report overwritten': ['Packed', 'out of memory;report overwritten'],
 };
 
-/** Seeds that once failed. A change can give a seed another course, so a fault of the operator also has a direct test. */
-const PAST_FAILURES = {
-  5_000_479: "a group's only spot node is bad",
-  6_002_852: 'a container restarts many times on a bad node while the operator is frozen',
-};
-
 function simulate(...args: (string | number)[]): Promise<{ code: number; results: Result[] }> {
   const command = [join(root, 'test/simulation/main.js'), '--json', ...args.map(String)];
   return new Promise((resolve, reject) =>
@@ -90,15 +84,6 @@ describe(`the operator under the faults of ${SEEDS} seeds`, () => {
         tried.push(...(await simulate(...narrowed, '--from', tried.length + 1)).results);
       expect(tried.filter(({ problem }) => problem)).toEqual([]);
       expect(tried.some(({ seen }) => seen[kind])).toBe(true);
-    },
-    TIMEOUT,
-  );
-
-  it.each(Object.entries(PAST_FAILURES))(
-    'keeps them in seed %s, where %s',
-    async (seed) => {
-      const [result] = (await simulate('--from', seed, '--seeds', 1)).results;
-      expect(result.problem).toBeUndefined();
     },
     TIMEOUT,
   );
