@@ -17,10 +17,10 @@ import { against, median, say } from './support/report.ts';
 
 const ROUNDS = Number(process.env.HOLDFAST_BENCH_ROUNDS ?? 5);
 const PER_POD = Number(process.env.HOLDFAST_BENCH_PER_POD ?? 500);
-/** Both get `few` tasks. Holdfast also gets `many`, at which its start matters little, and which would take the Job too long. */
+/** The target is judged where both get as many tasks. The largest number would take the Job too long. */
 const SIZES = {
-  sandbox: { parallelism: 40, few: 1000, many: 20_000 },
-  lab: { parallelism: 16, few: 256, many: 8000 },
+  sandbox: { parallelism: 40, forJob: 3000, forHoldfast: [1000, 3000, 20_000] },
+  lab: { parallelism: 16, forJob: 256, forHoldfast: [256, 8000] },
 };
 
 interface Place {
@@ -55,7 +55,7 @@ function jobOf(name: string, completions: number, parallelism: number, hostPath:
 const range = (values: number[], digits: number): string =>
   `${median(values).toFixed(digits)} (${Math.min(...values).toFixed(digits)} to ${Math.max(...values).toFixed(digits)})`;
 
-async function race({ api, kubeconfig, hostPath, folder }: Place, { parallelism, few, many }) {
+async function race({ api, kubeconfig, hostPath, folder }: Place, { parallelism, forJob, forHoldfast }) {
   await installCrds(api);
   const endings = new Map();
   const watch = new Informer(api, JOBS, {
@@ -77,14 +77,14 @@ async function race({ api, kubeconfig, hostPath, folder }: Place, { parallelism,
     await delay(1000);
     return tasks / seconds;
   }
-  const rates = { job: [], few: [], many: [] };
+  const theirs = [];
+  const ours = new Map(forHoldfast.map((tasks) => [tasks, []]));
   const turns = [
-    async () => rates.job.push(await rate(few, false)),
+    async () => theirs.push(await rate(forJob, false)),
     async () => {
       const operator = await startOperatorProcess(kubeconfig);
       onTestFinished(() => void operator.child.kill('SIGKILL'));
-      rates.few.push(await rate(few, true));
-      rates.many.push(await rate(many, true));
+      for (const [tasks, rates] of ours) rates.push(await rate(tasks, true));
       operator.child.kill('SIGTERM');
       await operator.result;
     },
@@ -95,15 +95,15 @@ async function race({ api, kubeconfig, hostPath, folder }: Place, { parallelism,
   for (let round = 0; round < ROUNDS; round++) {
     for (const turn of round % 2 ? turns.toReversed() : turns) await turn();
     say(
-      `  round ${round + 1}: tuned Job ${rates.job[round].toFixed(1)}, Holdfast ${rates.many[round].toFixed(0)}`,
+      `  round ${round + 1}: tuned Job ${theirs[round].toFixed(1)}, Holdfast ${ours.get(forJob)[round].toFixed(0)}`,
     );
   }
-  const ratios = (ours: number[]) => ours.map((one, round) => one / rates.job[round]);
+  const ratios = (rates: number[]) => rates.map((one, round) => one / theirs[round]);
   say(`tasks a second, as the median and range of ${ROUNDS} rounds:`);
-  say(`  tuned Job, ${few} tasks: ${range(rates.job, 1)}`);
-  say(`  Holdfast, ${many} tasks: ${range(rates.many, 0)}, or ${range(ratios(rates.many), 1)} times as many`);
-  say(`  Holdfast, ${few} tasks: ${range(rates.few, 1)}, or ${range(ratios(rates.few), 1)} times as many`);
-  against("times the tuned Job's rate", median(ratios(rates.few)), 'at least', 10);
+  say(`  tuned Job, ${forJob} tasks: ${range(theirs, 1)}`);
+  for (const [tasks, rates] of ours)
+    say(`  Holdfast, ${tasks} tasks: ${range(rates, 0)}, or ${range(ratios(rates), 1)} times as many`);
+  against(`times the tuned Job's rate, at ${forJob} tasks`, median(ratios(ours.get(forJob))), 'at least', 10);
 }
 
 describeCluster('in the sandbox', () => {
