@@ -4,12 +4,17 @@
  */
 import { setTimeout as delay } from 'node:timers/promises';
 import { pino } from 'pino';
+import { LABELS } from '../../src/api/names.ts';
 import { parseRunSpec } from '../../src/api/run.ts';
 import { buildPod } from '../../src/engine/run/objects.ts';
 import { startOperator } from '../../src/operator/operator.ts';
+import { formatTime } from '../../src/util/time.ts';
 
 const [LIVE, OTHERS, SOAK, NODE_COUNT] = [10_000, 40_000, 100_000, 1250];
-const { running, succeeded } = JSON.parse(process.argv[2]);
+// With the recording's own times, the pods would have held their nodes for days, and the operator would act on that.
+const { running, succeeded } = JSON.parse(
+  process.argv[2].replace(/\d{4}-[\d-]+T[\d:]+Z/g, formatTime(Date.now())),
+);
 const roles = [
   {
     name: 'w',
@@ -53,8 +58,12 @@ const SOURCES = {
     (i) => wire({ ...succeeded, metadata: { ...succeeded.metadata, name: `other-${i}`, uid: `other-${i}` } }),
   ],
 };
-const sourceOf = ({ plural }, { labelSelector = '' }) =>
-  plural === 'pods' ? (labelSelector.startsWith('!') ? 'others' : 'own') : plural;
+/** Each watch of pods needs a source of its own, or it would take another's events. No released pod is still running. */
+function sourceOf({ plural }, { labelSelector = '' }) {
+  if (plural !== 'pods') return plural;
+  if (labelSelector === LABELS.settled) return 'released';
+  return labelSelector.startsWith('!') ? 'others' : 'own';
+}
 const events = [];
 let [created, released] = [0, 0];
 
@@ -106,7 +115,9 @@ function sample() {
   return { resident, heap: process.memoryUsage().heapUsed / 1e6 };
 }
 
-await startOperator({ api, log: pino({ level: 'error' }, process.stderr) });
+// The operator would try a failed pass again for ever, as when it makes a request that is not known here.
+const failAt = (line: string) => process.stderr.write(line, () => process.exit(1));
+await startOperator({ api, log: pino({ level: 'error' }, { write: failAt }) });
 while (run.status?.active !== LIVE) await delay(50);
 const samples = [sample()];
 for (let index = 0; index < SOAK; index++) {
