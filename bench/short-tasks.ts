@@ -78,7 +78,7 @@ async function race({ api, kubeconfig, hostPath, folder }: Place, { parallelism,
     return tasks / seconds;
   }
   const theirs = [];
-  const ours = new Map(forHoldfast.map((tasks) => [tasks, []]));
+  const ours = new Map<number, number[]>(forHoldfast.map((tasks) => [tasks, []]));
   const turns = [
     async () => theirs.push(await rate(forJob, false)),
     async () => {

@@ -401,7 +401,7 @@ describeCluster('beside Karpenter', () => {
       );
     }
     async function stream() {
-      let slowedAt;
+      let slowedAt = 0;
       const now = () => (slowedAt ? slowedAt + Math.floor((Date.now() - slowedAt) / 10) : Date.now());
       const stage = await start({ ...systemClock, now });
       const [large] = await addPool(stage, 50);
