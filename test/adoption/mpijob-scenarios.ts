@@ -1,6 +1,6 @@
 /** Adopted MPIJobs, with the test as the kubelet. These join the control plane of `kinds.test.ts`. */
 import { expect } from 'vitest';
-import { CONFIG_MAPS, EVENTS, RUNS, SECRETS, SERVICES } from '../../src/kube/resources.ts';
+import { CONFIG_MAPS, EVENTS, SECRETS, SERVICES } from '../../src/kube/resources.ts';
 import { mpiJob, replicas } from '../formats/support.ts';
 import { eventually } from '../support/stage.ts';
 import { create, eventAbout, hasCreated, MANAGED, OURS } from './support.ts';
@@ -136,10 +136,8 @@ export function mpiJobScenarios(scenario) {
       expect((await stage.api.get(CONFIG_MAPS, stage.ref('j-config'))).data.hostfile).toContain(
         'j-worker-2.',
       );
-      expect((await stage.api.get(RUNS, stage.ref('j'))).status).toMatchObject({
-        failures: 0,
-        disruptions: 0,
-      });
+      // The count of active pods is saved up to a second after they are made.
+      await stage.status({ active: 3, failures: 0, disruptions: 0 }, 'j');
       expect((await stage.holdfast(['status', 'mpijob/j'])).stdout).toMatch(/^worker +3 /m);
     },
   );
